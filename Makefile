@@ -4,7 +4,7 @@ override BUILD := $(abspath $(or $(BUILD),build))
 PREFIX ?= /usr/local
 DESTDIR ?=
 export BUILD
-export PYTHONPATH := $(CURDIR)/scripts
+export PYTHONPATH := $(CURDIR)/harness
 
 # Use every core, unless the caller chose a number.
 ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS)),0)

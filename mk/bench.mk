@@ -10,8 +10,8 @@ YCSB := $(BUILD)/bench/ycsb
 # A folder that already holds YCSB's jars, for a machine that cannot reach Maven Central.
 YCSB_JARS ?=
 
-$(BUILD)/bench/loadgen: scripts/bench/traffic.c scripts/bench/traffic.h
-$(BENCH_NATIVE): $(BUILD)/bench/%: scripts/bench/%.c scripts/bench/common.h | $(call packages,build)
+$(BUILD)/bench/loadgen: harness/native/traffic.c harness/native/traffic.h
+$(BENCH_NATIVE): $(BUILD)/bench/%: harness/native/%.c harness/native/common.h | $(call packages,build)
 	@mkdir -p $(@D)
 	@echo '  CC      bench/$*'
 	@$(CC) $(BENCH_CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -lm
@@ -49,4 +49,4 @@ bench-report: $(VENV) | $(call packages,bench)
 
 TESTS += test-bench
 test-bench: bench-deps
-	$(PYTHON) -m pytest -q --basetemp=$(BUILD)/bench/tests scripts/bench/tests
+	$(PYTHON) -m pytest -q --basetemp=$(BUILD)/bench/tests harness/tests

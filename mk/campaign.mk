@@ -1,6 +1,6 @@
 # Fault injection and fuzzing. docs/fault-campaign.md describes them.
 
-# memcached-inject: the debug build's objects, a traced `soft` image, and memcached/inject.
+# memcached-inject: the debug build's objects, a traced `soft` image, and memcached/tests/inject.
 INJECT := $(BUILD)/obj/inject
 INJECT_CC = $(CC) $(call OUR_FLAGS,src) $(DEBUG) $(SERVER_CFLAGS) $(STRICT_WARNINGS) -MD -MP -c
 INJECT_OBJECTS := $(addprefix $(INJECT)/,inject.o points.o corrupt.o targets.o veto.o \
@@ -8,14 +8,14 @@ INJECT_OBJECTS := $(addprefix $(INJECT)/,inject.o points.o corrupt.o targets.o v
 AUDIT_OBJECTS := $(INJECT)/audit.o $(INJECT)/audit_slabs.o
 UPSTREAM_HEADERS := $(BUILD)/src.stamp $(CONFIG)/config.h
 
-$(INJECT)/%.o: memcached/inject/%.c $(UPSTREAM_HEADERS)
+$(INJECT)/%.o: memcached/tests/inject/%.c $(UPSTREAM_HEADERS)
 	@mkdir -p $(@D)
 	@echo '  CC      inject/$*'
 	@$(INJECT_CC) -fno-omit-frame-pointer -o $@ $<
 
 $(INJECT)/faults-soft.o: private FAULT_FLAGS = $(CHECKED)
 $(INJECT)/faults-pku.o: private FAULT_FLAGS = $(SDROB_PKU_CFLAGS)
-$(INJECT)/faults-soft.o $(INJECT)/faults-pku.o: $(INJECT)/faults-%.o: memcached/inject/faults.c \
+$(INJECT)/faults-soft.o $(INJECT)/faults-pku.o: $(INJECT)/faults-%.o: memcached/tests/inject/faults.c \
 		$(UPSTREAM_HEADERS) $(SDROB_TOOLS)
 	@mkdir -p $(@D)
 	@echo '  CC      inject/faults-$*'
@@ -43,7 +43,7 @@ FUZZ_WARNINGS := $(STRICT_WARNINGS) -Wno-unused-parameter -Wno-missing-field-ini
 FUZZED_UNITS := memcached items storage crawler logger stats_prefix
 FUZZ_OBJECTS := $(FUZZED_UNITS:%=$(FUZZ)/upstream/%.o) $(FUZZ)/image.o $(AUDIT_OBJECTS) \
 	$(patsubst memcached/%.c,$(FUZZ)/%.o,$(ROOT_SOURCES) $(DEBUG_SOURCES)) \
-	$(FUZZ)/fuzz/harness.o $(FUZZ)/fuzz/monitor.o $(BUILD)/obj/sdrob/names.c.o \
+	$(FUZZ)/tests/fuzz/harness.o $(FUZZ)/tests/fuzz/monitor.o $(BUILD)/obj/sdrob/names.c.o \
 	$(filter-out $(patsubst %,$(BUILD)/obj/debug/%.o,slabs $(FUZZED_UNITS)),$(call objects,debug))
 FUZZERS := $(BUILD)/bin/fuzz-gates $(BUILD)/bin/fuzz-protocol
 FUZZ_PACKAGES := $(call packages,fuzz)
@@ -67,13 +67,13 @@ $(FUZZ)/image.o: memcached/domain/image.c $(UPSTREAM_HEADERS) | $(FUZZ_PACKAGES)
 	@objcopy --keep-global-symbol=domain_main_soft $@
 
 $(BUILD)/bin/fuzz-protocol: private WRAPPED := -Wl,--wrap=socket_read
-$(FUZZERS): $(BUILD)/bin/fuzz-%: $(FUZZ)/fuzz/%.o $(FUZZ_OBJECTS)
+$(FUZZERS): $(BUILD)/bin/fuzz-%: $(FUZZ)/tests/fuzz/%.o $(FUZZ_OBJECTS)
 	@mkdir -p $(@D)
 	@echo '  LINK    $(@F)'
 	@clang -fsanitize=address,fuzzer -pthread -o $@ $^ $(SERVER_LIBS) $(WRAPPED) \
 		-Wl,--defsym=domain_main_pku=domain_main_soft
 
--include $(wildcard $(INJECT)/*.d $(FUZZ)/*.d $(FUZZ)/*/*.d)
+-include $(wildcard $(INJECT)/*.d $(FUZZ)/*.d $(FUZZ)/*/*.d $(FUZZ)/*/*/*.d)
 
 CAMPAIGN := $(PYTHON) -m mcsdrob.campaign
 CAMPAIGN_PYTEST = $(PYTHON) -m pytest -q $(PYTEST_ARGS)

@@ -14,8 +14,8 @@ $(eval $(call compile_tree,product,src,$(RELEASE) $(HOOK_FLAGS)))
 $(eval $(call compile_tree,debug,src,$(DEBUG) $(HOOK_FLAGS)))
 $(eval $(call compile_tree,lab,lab-src,$(RELEASE) $(HOOK_FLAGS)))
 
-ROOT_SOURCES := $(wildcard memcached/root/*.c)
-DEBUG_SOURCES := $(wildcard memcached/debug/*.c)
+ROOT_SOURCES := $(wildcard memcached/root/*/*.c)
+DEBUG_SOURCES := $(wildcard memcached/tests/debug/*.c)
 
 # $(call compile_ours,VARIANT,FLAGS). Link-time optimisation inlines the gates' small checks.
 define compile_ours
@@ -24,7 +24,7 @@ $(BUILD)/obj/$(1)-root/%.o: memcached/%.c $(BUILD)/src.stamp $(CONFIG)/config.h
 	@echo '  CC      $(1)/$$*'
 	@$$(CC) $$(call OUR_FLAGS,src) $(2) $$(SERVER_CFLAGS) -flto $(NO_REP_PREFIX) \
 		$(STRICT_WARNINGS) -MD -MP -c -o $$@ $$<
--include $(wildcard $(BUILD)/obj/$(1)-root/*/*.d)
+-include $(wildcard $(BUILD)/obj/$(1)-root/*/*/*.d)
 endef
 $(eval $(call compile_ours,product,$(RELEASE)))
 $(eval $(call compile_ours,debug,$(DEBUG)))

@@ -14,7 +14,7 @@ from mcsdrob.server import ROOT, build_dir
 
 MAKE = ["make", "-C", str(ROOT), f"BUILD={build_dir()}"]
 ENV = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-ENV["PYTHONPATH"] = str(ROOT / "scripts")
+ENV["PYTHONPATH"] = str(ROOT / "harness")
 
 USE_MAKE_RUN = """
 import socket, subprocess, sys

@@ -1,0 +1,50 @@
+#include "root/base/executable.h"
+
+#include "root/base/check.h"
+
+#include <link.h>
+
+static uintptr_t image_start;
+static size_t image_size;
+static uintptr_t constants_start;
+static size_t constants_size;
+
+/* The first object is the executable. */
+static int read_segments(struct dl_phdr_info *object, size_t size, void *literal) {
+    (void)size;
+    image_start = object->dlpi_addr;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD)
+            continue;
+        image_size = segment->p_vaddr + segment->p_memsz;
+        if ((uintptr_t)literal - (image_start + segment->p_vaddr) < segment->p_memsz) {
+            constants_start = image_start + segment->p_vaddr;
+            constants_size = segment->p_memsz;
+        }
+    }
+    return 1;
+}
+
+void executable_locate(void) {
+    dl_iterate_phdr(read_segments, "any literal");
+}
+
+/* The first zero may be padding between constants, which AddressSanitizer would not let us read. */
+static __attribute__((no_sanitize_address)) bool has_zero(const char *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        if (bytes[i] == '\0')
+            return true;
+    }
+    return false;
+}
+
+bool is_constant(const void *address, size_t size) {
+    return within(address, size, (const void *)constants_start, constants_size) &&
+           !has_zero(address, size);
+}
+
+uintptr_t executable_offset(const void *address) {
+    uintptr_t offset = (uintptr_t)address - image_start;
+    return offset < image_size ? offset : 0;
+}

@@ -1,0 +1,34 @@
+/* Compiled as part of upstream's memcached.c. */
+#include "root/base/exports.h"
+
+bool upstream_rbuf_alloc(conn *c) {
+    if (c->rbuf == NULL)
+        c->rbuf_filled = 0;
+    return rbuf_alloc(c);
+}
+
+void upstream_rbuf_release(conn *c) {
+    rbuf_release(c);
+}
+
+bool upstream_update_event(conn *c, int flags) {
+    return update_event(c, flags);
+}
+
+int upstream_transmit(conn *c) {
+    return IS_UDP(c->transport) ? transmit_udp(c) : transmit(c);
+}
+
+int upstream_read_chunks(conn *c) {
+    return read_into_chunked_item(c);
+}
+
+void upstream_close(conn *c) {
+    conn_set_state(c, conn_closing);
+    if (c->resps_suspended == 0)
+        drive_machine(c);
+}
+
+void upstream_stop_gracefully(void) {
+    __atomic_store_n(&stop_main_loop, GRACE_STOP, __ATOMIC_RELAXED);
+}

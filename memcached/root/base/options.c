@@ -1,0 +1,125 @@
+#include "root/base/options.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "root/base/worker.h"
+
+#define PREFIX "sdrob_"
+#define DAY (24L * 60 * 60)
+
+struct options options = {
+    .backend = OPTION_UNSET,
+    .strict = OPTION_UNSET,
+    .time_limit_ms = OPTION_UNSET,
+    .rollback_window = 60,
+    .ban_time = 60,
+    .log_rate = 10,
+};
+
+static const struct option_spec {
+    const char *name;
+    enum {
+        BACKEND,
+        SWITCH,
+        NUMBER
+    } kind;
+    long *value;
+    long least, most;
+    const char *help;
+} specs[] = {
+    {"sdrob_backend", BACKEND, &options.backend, 0, 0,
+     "isolate requests with auto, pku, soft or off (default: auto)"},
+    {"sdrob_strict", SWITCH, &options.strict, 0, 0,
+     "roll back a request that makes a system call of its own"},
+    {"sdrob_time_limit", NUMBER, &options.time_limit_ms, 0, DAY * 1000,
+     "roll back an event after this many ms of CPU (default: 2000, 0: never)"},
+    {"sdrob_scrub", SWITCH, &options.scrub, 0, 0, "zero the domain's memory on rollback"},
+    {"sdrob_max_rollbacks", NUMBER, &options.max_rollbacks, 0, 1000000,
+     "exit cleanly after this many rollbacks in the window (default: 0, never)"},
+    {"sdrob_rollback_window", NUMBER, &options.rollback_window, 1, 365 * DAY,
+     "that window, in seconds (default: 60)"},
+    {"sdrob_ban_after", NUMBER, &options.ban_after, 0, 1000000,
+     "refuse a TCP address after this many rollbacks (default: 0, never)"},
+    {"sdrob_ban_time", NUMBER, &options.ban_time, 1, 365 * DAY,
+     "seconds that a ban lasts and an offence is remembered (default: 60)"},
+    {"sdrob_log_rate", NUMBER, &options.log_rate, 0, 1000000,
+     "most rollback log lines per second (default: 10)"},
+};
+
+#define SPEC_COUNT (sizeof(specs) / sizeof(specs[0]))
+
+void isolation_help(void) {
+    for (size_t i = 0; i < SPEC_COUNT; i++) {
+        int padding = 19 - (int)strlen(specs[i].name);
+        printf("   - %s:%*s %s\n", specs[i].name, padding > 0 ? padding : 0, "", specs[i].help);
+    }
+}
+
+bool isolation_owns_option(const char *list) {
+    return strncmp(list, PREFIX, strlen(PREFIX)) == 0;
+}
+
+static bool parse_backend(const struct option_spec *spec, const char *text) {
+    for (int backend = SDROB_BACKEND_AUTO; text != NULL && backend <= SDROB_BACKEND_OFF;
+         backend++) {
+        if (strcmp(text, sdrob_backend_name(backend)) == 0) {
+            *spec->value = backend;
+            return true;
+        }
+    }
+    fprintf(stderr, "%s must be auto, pku, soft or off\n", spec->name);
+    return false;
+}
+
+static bool parse_switch(const struct option_spec *spec, const char *text) {
+    if (text != NULL && strcmp(text, "0") != 0 && strcmp(text, "1") != 0) {
+        fprintf(stderr, "%s takes no value, or 0 or 1\n", spec->name);
+        return false;
+    }
+    *spec->value = text == NULL || text[0] == '1';
+    return true;
+}
+
+static bool parse_number(const struct option_spec *spec, const char *text) {
+    if (text != NULL && text[0] >= '0' && text[0] <= '9') {
+        char *end;
+        errno = 0;
+        long value = strtol(text, &end, 10);
+        if (errno == 0 && *end == '\0' && value >= spec->least && value <= spec->most) {
+            *spec->value = value;
+            return true;
+        }
+    }
+    fprintf(stderr, "%s must be a whole number from %ld to %ld\n", spec->name, spec->least,
+            spec->most);
+    return false;
+}
+
+static bool parse(const char *name, const char *text) {
+    for (const struct option_spec *spec = specs; spec < specs + SPEC_COUNT; spec++) {
+        if (strcmp(name, spec->name) != 0)
+            continue;
+        if (spec->kind == BACKEND)
+            return parse_backend(spec, text);
+        return spec->kind == SWITCH ? parse_switch(spec, text) : parse_number(spec, text);
+    }
+    fprintf(stderr, "Illegal suboption \"%s\"; memcached -h lists the sdrob options\n", name);
+    return false;
+}
+
+bool isolation_parse_option(const char *list) {
+    char *name = strndup(list, strcspn(list, ","));
+    if (name == NULL) {
+        perror("sdrob");
+        return false;
+    }
+    char *text = strchr(name, '=');
+    if (text != NULL)
+        *text++ = '\0';
+    bool parsed = parse(name, text);
+    free(name);
+    return parsed;
+}

@@ -1,0 +1,141 @@
+/* One client event: copy the connection in, run the domain, and take back what checks out. */
+#include "root/base/check.h"
+#include "root/gates/counters.h"
+#include "root/base/exports.h"
+#include "root/gates/gates.h"
+#include "root/gates/response.h"
+#include "root/event/rollback.h"
+
+/* Replies to errors need no input of their own. */
+#define SPARE_RESPONSES 4
+
+/* Upstream's batch size for reads from extstore. */
+#define IO_BATCH 20
+
+static bool is_for_root(const conn *c) {
+    if (c->protocol == proxy_prot)
+        return true;
+    return c->state == conn_closed || c->state == conn_watch || c->state == conn_io_queue ||
+           c->state == conn_io_pending;
+}
+
+/* All UDP clients share one connection, so an event belongs to one datagram. Until it has read a
+ * new one, the address and the bytes are the previous sender's, and it may use neither. */
+static void begin_datagram(struct worker *w, conn *c) {
+    w->may_receive = c->state == conn_read;
+    if (w->may_receive) {
+        c->rbytes = c->rbuf_filled = 0;
+        c->rcurr = c->rbuf;
+        w->response_credit = 0;
+    }
+}
+
+static void begin(struct worker *w, conn *c) {
+    struct exchange *x = w->exchange;
+    w->conn = c;
+    w->unmet = settings.sasl || settings.auth_file != NULL ? LOGGED_IN : 0;
+    w->response_open = false;
+    w->settings_open = false;
+    w->inherited_io = c->resps_suspended != 0;
+    w->response_credit = (size_t)c->rbytes + SPARE_RESPONSES;
+    w->thread->cur_sfd = c->sfd;
+    if (unlikely(IS_UDP(c->transport)))
+        begin_datagram(w, c);
+
+    x->conn = *c;
+    x->conn.thread = &x->thread;
+    x->needs_login = needs_file_login(c);
+    x->thread.l = w->thread->l;
+    if (c->state == conn_nread)
+        response_resume(w);
+    else
+        response_show_queue(w);
+
+    /* This is the read that the domain would ask for first. Making it here saves a gate. */
+    x->has_first_read = c->state == conn_read && c->rbytes == 0 && !IS_UDP(c->transport);
+    if (x->has_first_read)
+        x->first_read = read_into_buffer(w, c->rbuf, (size_t)c->rsize);
+}
+
+/* The parser's own memory between events. No code in root reads it, so any value will do. */
+static void keep_parser_state(conn *c, const conn *copy) {
+    c->substate = copy->substate;
+    c->cmd = copy->cmd;
+    c->cas = copy->cas;
+    c->opaque = copy->opaque;
+    c->keylen = copy->keylen;
+    c->binary_header = copy->binary_header;
+    c->rlbytes = copy->rlbytes;
+    c->sbytes = copy->sbytes;
+    c->request_id = copy->request_id;
+    c->close_after_write = untrusted_flag(&copy->close_after_write);
+    if (needs_file_login(c))
+        c->sasl_started = untrusted_flag(&copy->sasl_started);
+}
+
+/* The states in which upstream's machine stops. */
+static bool can_rest_in(const conn *c, enum conn_states state) {
+    if (state == conn_io_queue)
+        return c->resps_suspended > 0;
+    return state == conn_read || state == conn_new_cmd || state == conn_nread ||
+           state == conn_swallow || state == conn_mwrite || state == conn_closing;
+}
+
+long gate_finish(struct worker *w) {
+    conn *c = w->conn;
+    const conn *copy = &w->exchange->conn;
+    enum conn_states state = handed_off(w) ? conn_watch : copy->state;
+    enum close_reasons reason = copy->close_reason;
+    require(handed_off(w) || can_rest_in(c, state), "connection left in a wrong state");
+    require((unsigned)reason <= SHUTDOWN_CLOSE, "unknown reason to close");
+    accept_protocol(w);
+    accept_read_position(w);
+    if (state == conn_nread)
+        response_park(w);
+    else
+        response_commit(w);
+    counters_collect(w);
+
+    keep_parser_state(c, copy);
+    c->close_reason = reason;
+    if (copy->last_cmd_time != c->last_cmd_time)
+        c->last_cmd_time = current_time;
+    /* The domain may end a SASL login, never begin one. */
+    if (c->protocol == binary_prot && !untrusted_flag(&copy->authenticated))
+        c->authenticated = false;
+    if (!handed_off(w))
+        c->state = state;
+    w->unmet |= UNFINISHED;
+    return 0;
+}
+
+static void end(const struct worker *w) {
+    if (handed_off(w))
+        return;
+    if (w->conn->state == conn_read)
+        upstream_rbuf_release(w->conn);
+    else if (w->conn->state == conn_closing)
+        upstream_close(w->conn);
+    else if (w->conn->state == conn_io_queue && w->thread->conns_tosubmit++ > IO_BATCH)
+        thread_io_queue_submit(w->thread);
+}
+
+bool isolation_drive(conn *c) {
+    struct worker *w = current_worker;
+    if (w == NULL || is_for_root(c))
+        return false;
+    /* Most events begin by asking for a read buffer. Taking it here saves a gate. */
+    if (unlikely(c->state == conn_closing || (c->state == conn_read && !upstream_rbuf_alloc(c)))) {
+        upstream_close(c);
+        return true;
+    }
+
+    begin(w, c);
+    long unused;
+    int result = sdrob_run(w->domain, w->entry, w->exchange, &unused);
+    if (likely(result == SDROB_OK && (w->unmet & UNFINISHED)))
+        end(w);
+    else
+        roll_back(w, result);
+    return true;
+}

@@ -1,0 +1,51 @@
+/* Setting up a worker's domain. */
+#include "root/base/worker.h"
+
+#include <stdlib.h>
+
+#include "root/gates/gates.h"
+#include "root/base/options.h"
+#include "root/base/fail.h"
+
+__thread struct worker *current_worker;
+__thread struct exchange *current_exchange;
+
+void worker_make_exchange(struct worker *w) {
+    w->exchange = sdrob_calloc(w->domain, 1, sizeof(*w->exchange));
+    if (w->exchange == NULL)
+        fail_to_start("no memory for a worker's domain");
+    current_exchange = w->exchange;
+    w->classes_used = 0;
+}
+
+static void find_stack(struct worker *w) {
+    pthread_attr_t attributes;
+    void *low = NULL;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return;
+    pthread_attr_getstack(&attributes, &low, &w->stack_size);
+    pthread_attr_destroy(&attributes);
+    w->stack_low = (uintptr_t)low;
+}
+
+void isolation_start_worker(LIBEVENT_THREAD *thread) {
+    long backend = sdrob_get(SDROB_SET_BACKEND);
+    if (backend == SDROB_BACKEND_OFF)
+        return;
+
+    struct worker *w = calloc(1, sizeof(*w));
+    if (w == NULL)
+        fail_to_start("no memory for a worker");
+    w->thread = thread;
+    w->domain = FIRST_WORKER_DOMAIN + thread->thread_baseid;
+    w->entry = backend == SDROB_BACKEND_PKU ? domain_main_pku : domain_main_soft;
+    find_stack(w);
+
+    int kind = SDROB_EXECUTION_DOMAIN | SDROB_NONISOLATED_DOMAIN;
+    must(sdrob_create(w->domain, options.scrub ? kind | SDROB_SCRUB : kind));
+    must(sdrob_dprotect(w->domain, SLABS_DOMAIN, SDROB_READ_ENABLE));
+    must(sdrob_dprotect(w->domain, HASH_TABLE_DOMAIN, SDROB_READ_ENABLE));
+    must(sdrob_set_gates(w->domain, gate_table, GATE_COUNT));
+    worker_make_exchange(w);
+    current_worker = w;
+}

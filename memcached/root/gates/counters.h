@@ -1,0 +1,10 @@
+/* Protocol code counts into the exchange, without locks, and root collects the counts before each
+ * reply. A rollback loses only those of the commands whose replies it also loses. */
+#ifndef COUNTERS_H
+#define COUNTERS_H
+
+#include "root/base/worker.h"
+
+void counters_collect(struct worker *w);
+
+#endif

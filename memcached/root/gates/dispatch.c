@@ -1,0 +1,33 @@
+/* Turns gates.def into the table that the monitor calls through. */
+#include "root/base/check.h"
+#include "root/gates/gates.h"
+
+static __attribute__((noinline)) void check_conditions(struct worker *w, unsigned unmet) {
+    require(!(unmet & UNFINISHED), "event already finished");
+    require(!(unmet & OURS), "connection handed to another thread");
+    require(!(unmet & UNLOCKED), "item lock still held");
+    require(is_logged_in(w), "not authenticated");
+}
+
+static inline struct worker *admit(unsigned conditions) {
+    struct worker *w = current_worker;
+    unsigned unmet = w->unmet & (conditions | UNFINISHED);
+    if (unlikely(unmet))
+        check_conditions(w, unmet);
+    return w;
+}
+
+#define GATE(name, conditions, arguments)                                                          \
+    static long enter_##name(long a, long b, long c, long d, long e) {                             \
+        struct worker *w = admit(conditions);                                                      \
+        (void)w, (void)a, (void)b, (void)c, (void)d, (void)e;                                      \
+        return (long)gate_##name arguments;                                                        \
+    }
+#include "gates.def"
+#undef GATE
+
+const sdrob_gate_fn gate_table[GATE_COUNT] = {
+#define GATE(name, conditions, arguments) [GATE_##name] = enter_##name,
+#include "gates.def"
+#undef GATE
+};

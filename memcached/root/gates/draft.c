@@ -1,0 +1,103 @@
+/* Gates for a connection's draft: a real slab item that is not linked yet, so that memory limits
+ * and eviction behave as upstream. Its value is written in order, by gate_copy and the read gates,
+ * and it is linked only when whole. */
+#include <string.h>
+
+#include "root/base/check.h"
+#include "root/gates/gates.h"
+#include "root/gates/ledger.h"
+
+long gate_draft_fits(size_t key_size, client_flags_t flags, int size) {
+    require(key_size > 0 && key_size <= KEY_MAX_LENGTH, "key empty or too long");
+    require(size >= 2, "negative value length");
+    return size <= settings.item_size_max && item_size_ok(key_size, flags, size);
+}
+
+item *gate_draft_alloc(struct worker *w, const char *key, size_t key_size, client_flags_t flags,
+                       rel_time_t exptime, int size) {
+    conn *c = w->conn;
+    require(!needs_file_login(c), "not authenticated");
+    require(c->item == NULL, "second new item");
+    require_key(w, key, key_size);
+    if (!gate_draft_fits(key_size, flags, size))
+        return NULL;
+
+    item *it = item_alloc(key, key_size, flags, exptime, size);
+    if (it == NULL)
+        return NULL;
+    ITEM_set_cas(it, 0);
+    c->item = it;
+    c->ritem = ITEM_data(it); /* for a chunked item, its first chunk */
+    c->draft_left = size;
+    w->classes_used |= UINT64_C(1) << ITEM_clsid(it);
+    return it;
+}
+
+static void require_draft(const conn *c, const item *it, int bytes_left) {
+    /* The position is NULL once a chunk could not be allocated. */
+    require(it != NULL && it == c->item && c->ritem != NULL, "not the new item");
+    require(c->draft_left == bytes_left, "new item is not complete");
+}
+
+long gate_draft_terminate(struct worker *w, item *it) {
+    conn *c = w->conn;
+    require_draft(c, it, 2);
+    char *end = c->ritem;
+    if (it->it_flags & ITEM_CHUNKED) {
+        item_chunk *chunk = (item_chunk *)c->ritem;
+        require(chunk->size - chunk->used >= 2, "no room in the last chunk");
+        end = chunk->data + chunk->used;
+        chunk->used += 2;
+    } else {
+        c->ritem += 2;
+    }
+    end[0] = '\r';
+    end[1] = '\n';
+    c->draft_left = 0;
+    return 0;
+}
+
+static bool has_line_end(const conn *c) {
+    const item *it = c->item;
+    if (!(it->it_flags & ITEM_CHUNKED))
+        return c->ritem[-2] == '\r' && c->ritem[-1] == '\n';
+    const item_chunk *last = (const item_chunk *)c->ritem;
+    const char *end = last->data + last->used;
+    const char *before = last->used > 1 ? end - 2 : last->prev->data + last->prev->used - 1;
+    return *before == '\r' && end[-1] == '\n';
+}
+
+/* Checks the draft and makes it an ordinary held item. */
+static struct held_item *complete(struct worker *w, item *it) {
+    conn *c = w->conn;
+    require_draft(c, it, 0);
+    require(has_line_end(c), "value lacks its line end");
+    ledger_require_room(w);
+    c->item = NULL;
+    return ledger_hold(w, it, hash(ITEM_key(it), it->nkey));
+}
+
+long gate_draft_store(struct worker *w, item *it, int command, uint64_t cas, bool allow_stale) {
+    require(command >= NREAD_ADD && command <= NREAD_PREPENDVIV, "unknown storage command");
+    struct held_item *held = complete(w, it);
+    int size = 0;
+    uint64_t new_cas = 0;
+
+    ledger_borrow_lock(w, held->hash);
+    enum store_item_type result =
+        do_store_item(it, command, w->thread, held->hash, &size, &new_cas, cas, allow_stale);
+    held->created = holds_lock(w) && command == NREAD_ADD && result == STORED;
+    ledger_return_lock(w, held->hash);
+
+    w->exchange->result.size = size;
+    w->exchange->result.cas = new_cas;
+    return result;
+}
+
+long gate_draft_link(struct worker *w, item *it, uint64_t cas) {
+    struct held_item *held = complete(w, it);
+    ledger_require_lock(w, held->hash);
+    require(assoc_find(ITEM_key(it), it->nkey, held->hash) == NULL, "key already linked");
+    held->created = true;
+    return do_item_link(it, held->hash, cas);
+}

@@ -1,0 +1,57 @@
+#include "root/report/tally.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "memcached.h"
+
+#include "root/report/offenders.h"
+#include "root/base/options.h"
+#include "root/report/report.h"
+
+/* The causes after this one concern library features that the server does not use. */
+#define LAST_CAUSE SDROB_CAUSE_TIME_LIMIT
+
+static struct totals {
+    uint64_t count;
+    uint64_t by_cause[LAST_CAUSE + 1];
+    uint64_t last_ns, max_ns, total_ns;
+} totals;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void tally_rollback(enum sdrob_cause cause, uint64_t latency_ns) {
+    pthread_mutex_lock(&lock);
+    totals.count++;
+    if (cause <= LAST_CAUSE)
+        totals.by_cause[cause]++;
+    totals.last_ns = latency_ns;
+    totals.total_ns += latency_ns;
+    if (latency_ns > totals.max_ns)
+        totals.max_ns = latency_ns;
+    pthread_mutex_unlock(&lock);
+}
+
+void isolation_stats(ADD_STAT add_stats, void *c) {
+    pthread_mutex_lock(&lock);
+    struct totals now = totals;
+    pthread_mutex_unlock(&lock);
+
+    APPEND_STAT("sdrob_backend", "%s", sdrob_backend_name(sdrob_get(SDROB_SET_BACKEND)));
+    APPEND_STAT("sdrob_strict", "%ld", sdrob_get(SDROB_SET_STRICT));
+    APPEND_STAT("sdrob_scrub", "%ld", options.scrub);
+    APPEND_STAT("sdrob_time_limit_ms", "%ld", sdrob_get(SDROB_SET_TIME_LIMIT_MS));
+    APPEND_STAT("sdrob_rollbacks", "%" PRIu64, now.count);
+    for (int cause = SDROB_CAUSE_NONE + 1; cause <= LAST_CAUSE; cause++) {
+        char name[STAT_KEY_LEN];
+        snprintf(name, sizeof(name), "sdrob_rollbacks_%s", sdrob_cause_name(cause));
+        APPEND_STAT(name, "%" PRIu64, now.by_cause[cause]);
+    }
+    APPEND_STAT("sdrob_rollback_last_ns", "%" PRIu64, now.last_ns);
+    APPEND_STAT("sdrob_rollback_mean_ns", "%" PRIu64, now.count ? now.total_ns / now.count : 0);
+    APPEND_STAT("sdrob_rollback_max_ns", "%" PRIu64, now.max_ns);
+    APPEND_STAT("sdrob_rollback_total_ns", "%" PRIu64, now.total_ns);
+    APPEND_STAT("sdrob_log_dropped", "%" PRIu64, report_dropped());
+    APPEND_STAT("sdrob_banned_connections", "%" PRIu64, offenders_refused());
+    add_stats(NULL, 0, NULL, 0, c);
+}
