@@ -17,10 +17,10 @@ kit_build = @echo '  CC      $(@:$(BUILD)/%=%)' && mkdir -p $(@D) && \
 # Tools
 
 INSPECT_SOURCES := $(wildcard sdrob/inspect/*.[ch]) \
-	$(addprefix sdrob/src/,scan.h scan_match.c scan_decode.c)
+	$(addprefix sdrob/src/arch/x86_64/pku/,scan.h scan_match.c scan_decode.c)
 
 $(SDROB_INSPECT): $(INSPECT_SOURCES) | $(call packages,build)
-	$(kit_build) -Isdrob/src -fstack-protector-strong -Wl,-z,now
+	$(kit_build) -Isdrob/src/arch/x86_64/pku -fstack-protector-strong -Wl,-z,now
 
 $(KIT)/bench-domains.o: sdrob/bench/domains.c sdrob/bench/operations.h sdrob/include/sdrob.h \
 		$(SDROB_TOOLS) | $(call packages,build)
@@ -108,20 +108,20 @@ dist:
 
 # Tests
 
-$(KIT)/tlsf_test: sdrob/tests/tlsf/tlsf_test.c sdrob/src/tlsf.c sdrob/src/tlsf.h \
+$(KIT)/tlsf_test: sdrob/tests/tlsf/tlsf_test.c sdrob/src/base/tlsf.c sdrob/src/base/tlsf.h \
 		| $(call packages,build)
-	$(kit_build) -Isdrob/src -pthread -fsanitize=undefined -fno-sanitize-recover=all
+	$(kit_build) -Isdrob/src/base -pthread -fsanitize=undefined -fno-sanitize-recover=all
 
 .PHONY: test-tlsf
 test-tlsf: $(KIT)/tlsf_test
 	$< 1 300
 
 $(KIT)/sdrob-inspect-sanitized: $(INSPECT_SOURCES) | $(call packages,build)
-	$(kit_build) -Isdrob/src $(KIT_SANITIZERS)
+	$(kit_build) -Isdrob/src/arch/x86_64/pku $(KIT_SANITIZERS)
 
-$(KIT)/scan_probe: $(KIT_TESTS)/scan_probe.c $(wildcard sdrob/src/scan*.[ch]) \
+$(KIT)/scan_probe: $(KIT_TESTS)/scan_probe.c $(wildcard sdrob/src/arch/x86_64/pku/scan*.[ch]) \
 		| $(call packages,build)
-	$(kit_build) -Isdrob/src -Wl,-z,lazy
+	$(kit_build) -Isdrob/src/arch/x86_64/pku -Wl,-z,lazy
 
 STRAYS := $(addprefix $(KIT)/strays,.so -IMMEDIATE.so -GENUINE.so -DATA.so)
 $(STRAYS): $(KIT_TESTS)/strays.S | $(call packages,build)

@@ -6,8 +6,11 @@ SDROB_TESTING_LIB := $(BUILD)/lib/libsdrob-testing.a
 # Lazy binding would write to root's memory from inside a domain.
 SDROB_LDLIBS := -pthread -Wl,-z,now
 
-LIB_SOURCES := $(wildcard $(addprefix sdrob/src/,*.c *.S x86_64/*.[cS] libc/*.[cS] libc/checked/*.c))
-LIB_CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -D_GNU_SOURCE -Isdrob/include -Isdrob/src \
+ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+LIB_INCLUDES := -Isdrob/src -Isdrob/src/arch/$(ARCH)
+LIB_SOURCES := $(sort $(shell find $(addprefix sdrob/src/,base backend monitor features caller \
+	arch/$(ARCH)) -name '*.[cS]'))
+LIB_CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -D_GNU_SOURCE -Isdrob/include $(LIB_INCLUDES) \
 	-fno-omit-frame-pointer -fno-plt -fstack-protector-strong -ftls-model=initial-exec \
 	-fno-semantic-interposition -DSDROB_LIBC_ERRNO_
 
@@ -30,11 +33,12 @@ $(BUILD)/obj/sdrob-testing/%.o: sdrob/src/% sdrob/sdrob.mk | $(call packages,bui
 	$(lib_compile) -DSDROB_TESTING
 
 LIBC_FLAGS := -fno-builtin -U_FORTIFY_SOURCE
-CHECKED_OBJECTS := $(filter $(BUILD)/obj/sdrob/libc/checked/%,$(LIB_OBJECTS))
-$(filter $(BUILD)/obj/sdrob/libc/%,$(LIB_OBJECTS)): private LIB_FILE_FLAGS := $(LIBC_FLAGS)
+CHECKED_OBJECTS := $(filter $(BUILD)/obj/sdrob/caller/libc/checked/%,$(LIB_OBJECTS))
+$(filter $(addprefix $(BUILD)/obj/sdrob/,caller/libc/% arch/$(ARCH)/libc/%),$(LIB_OBJECTS)): \
+	private LIB_FILE_FLAGS := $(LIBC_FLAGS)
 $(CHECKED_OBJECTS): private LIB_FILE_FLAGS := $(LIBC_FLAGS) $(SDROB_CFLAGS)
 $(CHECKED_OBJECTS): $(SDROB_TOOLS)
-$(BUILD)/obj/sdrob/access.c.o: private LIB_FILE_FLAGS := -mgeneral-regs-only
+$(BUILD)/obj/sdrob/base/access.c.o: private LIB_FILE_FLAGS := -mgeneral-regs-only
 
 -include $(LIB_OBJECTS:.o=.d) $(SWITCHED_OBJECTS:.o=.d)
 
@@ -103,7 +107,7 @@ test-lib: lib-tests | $(call packages,guest)
 test-lib-kernels: lib-tests | $(call packages,guest)
 	@sdrob/tests/run.sh --both-kernels $(PRODUCT_TESTS) $(CONTROL_TESTS)
 
-lint: LINT_FLAGS += -Isdrob/tests/runtime
+lint: LINT_FLAGS += $(LIB_INCLUDES) -Isdrob/src/base -Isdrob/src/arch/x86_64/pku -Isdrob/tests/runtime
 
 TESTS += test-lib
 FULL_TESTS += test-lib-kernels

@@ -36,6 +36,7 @@ extern "C" {
 #define SDROB_ERR_STARTED (-15)     /* a setting changed after sdrob_start */
 #define SDROB_ERR_UNSUPPORTED (-16) /* the CPU or the kernel lacks what was asked for */
 #define SDROB_ERR_STATE (-17)       /* the call makes no sense here, such as a second unlock */
+#define SDROB_ERR_NO_TIMER (-18)    /* the kernel refuses the timer that a time limit needs */
 
 const char *sdrob_strerror(int result);
 
@@ -61,6 +62,7 @@ enum sdrob_setting {
     SDROB_SET_HEAP_SIZE,     /* bytes in a heap's first pool; SDROB_HEAP_SIZE */
     SDROB_SET_HEAP_LIMIT,    /* bytes an execution domain's heap may grow to; SDROB_HEAP_LIMIT */
     SDROB_SET_VAULT_KEYS,    /* protection keys set aside for vaults; SDROB_VAULT_KEYS */
+    SDROB_SET_KEYS_WANTED,   /* auto takes pku only with this many keys; SDROB_KEYS_WANTED */
 };
 int sdrob_set(enum sdrob_setting setting, long value);
 
@@ -68,13 +70,17 @@ int sdrob_set(enum sdrob_setting setting, long value);
 long sdrob_get(enum sdrob_setting setting);
 
 /* Chooses the back end and installs the fault handlers; the first domain does so otherwise. Call
- * it before starting threads. After a failure, sdrob_error_detail() names the cause. */
+ * it before starting threads. After a failure, sdrob_error_detail() names the cause, and the
+ * program may change a setting and try again. */
 int sdrob_start(void);
 const char *sdrob_error_detail(void);
 const char *sdrob_backend_name(enum sdrob_backend backend);
 
 /* After sdrob_start on `pku`, the keys that domains other than vaults take turns with; else 0. */
 int sdrob_key_count(void);
+
+/* After sdrob_start: why SDROB_BACKEND_AUTO chose `soft`, or NULL if it did not. */
+const char *sdrob_fallback_reason(void);
 
 /* Domains
  *
@@ -166,6 +172,10 @@ long sdrob_gate(long a, long b, long c, long d, long e, size_t index);
 
 /* In a gate: whether the whole range is mapped memory of the calling domain's stack or heap. */
 bool sdrob_caller_owns(const void *address, size_t size);
+
+/* In a gate: the calling domain has made progress, so its time limit starts again. Elsewhere it
+ * does nothing. */
+void sdrob_progress(void);
 
 /* In a gate: rolls the calling domain back. The reason must be a static string. */
 void sdrob_refuse(const char *reason) __attribute__((noreturn));

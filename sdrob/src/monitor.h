@@ -12,10 +12,10 @@
 #include <sys/queue.h>
 #include <time.h>
 
-#include "abi.h"
-#include "testing.h"
-#include "tlsf.h"
-#include "x86_64/cpu.h"
+#include "base/abi.h"
+#include "base/testing.h"
+#include "base/tlsf.h"
+#include "cpu.h"
 
 #pragma GCC visibility push(hidden)
 

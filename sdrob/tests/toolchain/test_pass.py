@@ -121,7 +121,7 @@ def test_names_need_not_be_ascii(assemble, verify):
 
 
 def test_constants_match_the_library():
-    command = ["gcc", "-E", "-dM", "-xassembler-with-cpp", abi.HOME.parent / "src" / "abi.h"]
+    command = ["gcc", "-E", "-dM", "-xassembler-with-cpp", abi.HOME.parent / "src/base/abi.h"]
     macros = subprocess.check_output(command, text=True)
     header = {name: int(value, 0) for name, value in re.findall(r"SDROB_(\w+) (\w+)", macros)}
     for field in "LOW", "SIZE", "STACK_SIZE", "SHADOW":

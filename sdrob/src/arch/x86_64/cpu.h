@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-#include "x86_64/layout.h"
+#include "layout.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,6 +1,6 @@
 /* What switch.S and signal.S share. */
-#include "abi.h"
-#include "x86_64/layout.h"
+#include "base/abi.h"
+#include "layout.h"
 
 .macro FUNCTION name
     .globl \name

@@ -1,5 +1,5 @@
 /* The switches of rights that signals make. */
-#include "x86_64/macros.inc"
+#include "macros.inc"
 
 /* The last jump back into a domain has no free register, and cannot trust the domain's stack. This
  * word of the thread's control block is reserved for -fsplit-stack, and no domain can write it.

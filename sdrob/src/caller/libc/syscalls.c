@@ -9,11 +9,7 @@
 
 /* libc's versions are cancellation points, which write to the thread's descriptor in root. */
 static long call_in_domain(long number, long a, long b, long c) {
-    long result;
-    __asm__ volatile("syscall"
-                     : "=a"(result)
-                     : "a"(number), "D"(a), "S"(b), "d"(c)
-                     : "rcx", "r11", "memory");
+    long result = cpu_syscall(number, a, b, c);
     if (result >= 0)
         return result;
     set_errno((int)-result);

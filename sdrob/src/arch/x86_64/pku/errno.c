@@ -1,20 +1,8 @@
-/* The thread's errno is root memory, so a domain has one of its own. */
-#include "libc.h"
+/* Steps over libc's stores to errno, which is root memory. */
+#include "base/abi.h"
 
 #include <string.h>
 #include <ucontext.h>
-
-EXPORT int *sdrob_libc___errno_location(void) {
-    return in_domain() ? sdrob_checks.errno_slot : &errno;
-}
-
-/* libc's takes a lock to look for a translation. */
-EXPORT const char *sdrob_libc_strerror(int number) {
-    if (!in_domain())
-        return strerror(number);
-    const char *text = strerrordesc_np(number);
-    return text ? text : "Unknown error";
-}
 
 /* The length of a ModRM byte with its SIB byte and displacement. */
 static size_t operand_length(const uint8_t *modrm) {

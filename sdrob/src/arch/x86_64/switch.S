@@ -3,7 +3,7 @@
  * Towards a domain the order is: sdrob_checks, the stack, in_domain, PKRU. Towards root it is PKRU,
  * in_domain, the stack, sdrob_checks. So whenever in_domain is set, a fault or a signal may roll
  * back, and no privileged instruction uses a stack that a domain chose. */
-#include "x86_64/macros.inc"
+#include "macros.inc"
 
 /* Copies a struct sdrob_checks into the thread's. Clobbers the scratch register and %xmm13-15. */
 .macro SET_CHECKS from, scratch

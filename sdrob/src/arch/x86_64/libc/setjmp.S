@@ -2,7 +2,7 @@
  * the buffer, so a domain uses these, which neither save nor restore the signal mask. */
 #include <cet.h>
 
-#include "../abi.h"
+#include "base/abi.h"
 
 /* The buffer holds the six callee-saved registers, then these. */
 #define SAVED_RSP 48

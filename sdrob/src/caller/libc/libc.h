@@ -9,7 +9,8 @@
 
 #include <errno.h>
 
-#include "../abi.h"
+#include "base/abi.h"
+#include "raw_syscall.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define GENERAL_REGISTERS_ONLY __attribute__((target("general-regs-only")))
@@ -55,6 +56,9 @@ fail_in_caller(enum sdrob_cause cause, const void *address, const void *frame, c
 
 /* As sdrob_require_writable, but answers instead of rolling back. */
 bool sdrob_is_writable(const void *address, size_t size, const void *frame);
+
+/* `floor` is the lowest address of the stack that the writer itself does not need. */
+GENERAL_REGISTERS_ONLY bool sdrob_is_writable_above(uintptr_t start, size_t size, uintptr_t floor);
 
 /* What _FORTIFY_SOURCE asks of a write of `size` bytes to an object of `room` bytes. */
 void sdrob_require_room(const void *address, size_t size, size_t room, const void *frame);

@@ -27,6 +27,7 @@ const char *sdrob_strerror(int result) {
         [-SDROB_ERR_UNSUPPORTED] = "this processor, kernel or process cannot give the protection "
                                    "that was asked for",
         [-SDROB_ERR_STATE] = "the call is not allowed in the current state",
+        [-SDROB_ERR_NO_TIMER] = "the kernel refuses the timer that the time limit needs",
     };
     if (result > 0)
         return "the domain failed and was rolled back";

@@ -2,7 +2,7 @@
  * wrappers that must leave no frame of their own. */
 #include <cet.h>
 
-#include "../abi.h"
+#include "base/abi.h"
 
         .section .tdata, "awT", @progbits
         .p2align 6
@@ -21,7 +21,7 @@ sdrob_checks:
         .globl  sdrob_callable
         .hidden sdrob_callable
 sdrob_callable:
-#include "../../toolchain/libc.def"
+#include "../toolchain/libc.def"
         .quad   0
 
         .macro  BEGIN name

@@ -318,3 +318,8 @@ int sdrob_cleanup_remove(int udi, void (*handler)(void *), void *arg) {
 int sdrob_allow_syscall(int udi, long number) {
     return rob_self.in_domain ? SDROB_ERR_PERMISSION : rob_allow_syscall(udi, number);
 }
+
+void sdrob_progress(void) {
+    if (!rob_self.in_domain && rob_self.current != NULL)
+        rob_self.current->ticks = 0;
+}

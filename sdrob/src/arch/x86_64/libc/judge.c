@@ -1,5 +1,5 @@
 /* Decides what an inline check could not. */
-#include "libc.h"
+#include "caller/libc/libc.h"
 
 /* Checked code as checks.S found it. */
 struct site {
@@ -26,31 +26,8 @@ fail_at(const struct site *site, enum sdrob_cause cause, uintptr_t address, cons
     sdrob_fail(cause, (const void *)address, pc, site->rbp, reason);
 }
 
-/* `floor` is the lowest address of the stack that the writer itself does not need. */
-GENERAL_REGISTERS_ONLY static bool is_writable(uintptr_t start, size_t size, uintptr_t floor) {
-    if (size == 0 || sdrob_checks.size == SIZE_MAX)
-        return true;
-    size_t offset = start - sdrob_checks.low;
-    if (offset < sdrob_checks.size)
-        return start >= floor && size <= sdrob_checks.size - offset;
-    return size <= UINTPTR_MAX - start && sdrob_may_write((const void *)start, size);
-}
-
-static uintptr_t above(const void *frame) {
-    return (uintptr_t)frame + 2 * sizeof(void *);
-}
-
-bool sdrob_is_writable(const void *address, size_t size, const void *frame) {
-    return is_writable((uintptr_t)address, size, above(frame));
-}
-
-void sdrob_require_writable(const void *address, size_t size, const void *frame) {
-    if (!sdrob_is_writable(address, size, frame))
-        fail_in_caller(SDROB_CAUSE_STORE, address, frame, "library call writes outside the domain");
-}
-
 GENERAL_REGISTERS_ONLY static void require(const struct site *site, uintptr_t start, size_t size) {
-    if (!is_writable(start, size, 0))
+    if (!sdrob_is_writable_above(start, size, 0))
         fail_at(site, SDROB_CAUSE_STORE, start, "store outside the domain");
 }
 

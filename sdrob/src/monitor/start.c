@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "scan.h"
+#include "pku/scan.h"
 
 #define KIB 1024L
 #define MIB (1024 * KIB)
@@ -37,11 +37,13 @@ static struct setting {
     [SDROB_SET_HEAP_SIZE] = {"SDROB_HEAP_SIZE", 16 * KIB, 1024 * GIB, 16 * MIB, true, false},
     [SDROB_SET_HEAP_LIMIT] = {"SDROB_HEAP_LIMIT", 16 * KIB, 16384 * GIB, 4 * GIB, true, false},
     [SDROB_SET_VAULT_KEYS] = {"SDROB_VAULT_KEYS", 0, 8, 2, false, false},
+    [SDROB_SET_KEYS_WANTED] = {"SDROB_KEYS_WANTED", 0, INT_MAX, 0, false, false},
 };
 
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool started;
 static char detail[512];
+static char fallback_reason[sizeof detail];
 
 static struct {
     const char *base;
@@ -170,12 +172,23 @@ static int check_strict(enum sdrob_backend backend) {
     return SDROB_OK;
 }
 
-static int choose_backend(long *backend, long vault_keys) {
+const char *sdrob_fallback_reason(void) {
+    return started && fallback_reason[0] != '\0' ? fallback_reason : NULL;
+}
+
+static int choose_backend(long *backend, long vault_keys, long wanted) {
     if (*backend != SDROB_BACKEND_AUTO && *backend != SDROB_BACKEND_PKU)
         return SDROB_OK;
     int result = rob_keys_start(vault_keys);
     if (result != SDROB_OK && *backend == SDROB_BACKEND_PKU)
         return result;
+    if (result == SDROB_OK && *backend == SDROB_BACKEND_AUTO && sdrob_key_count() < wanted) {
+        result = rob_explain(SDROB_ERR_NO_KEYS, "%ld protection keys are wanted, and %d are free",
+                             wanted, sdrob_key_count());
+        rob_keys_stop();
+    }
+    if (result != SDROB_OK)
+        memcpy(fallback_reason, detail, sizeof detail);
     *backend = result == SDROB_OK ? SDROB_BACKEND_PKU : SDROB_BACKEND_SOFT;
     return SDROB_OK;
 }
@@ -190,7 +203,8 @@ static int start(void) {
     if (result == SDROB_OK)
         result = rob_threads_start();
     if (result == SDROB_OK)
-        result = choose_backend(&values[SDROB_SET_BACKEND], values[SDROB_SET_VAULT_KEYS]);
+        result = choose_backend(&values[SDROB_SET_BACKEND], values[SDROB_SET_VAULT_KEYS],
+                                values[SDROB_SET_KEYS_WANTED]);
     if (result != SDROB_OK)
         return result;
 
