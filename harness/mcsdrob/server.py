@@ -91,6 +91,8 @@ def wait_for(condition: Callable[[], T], what: str, timeout: float = TIMEOUT) ->
 class Server:
     """A server that is listening once constructed. Use it in a `with`, or call stop().
 
+    A recovery would hide a crash, so the `with` fails on more than `expected_recoveries`.
+
     program  a name in $BUILD/bin, or a Path
     flags    added to the command line; "{port}" in one stands for the server's port
     unix     listen on this Unix socket and not on TCP
@@ -120,6 +122,7 @@ class Server:
 
         self._log_file = tempfile.TemporaryFile()  # noqa: SIM115 (stop() closes it)
         self._final_log = ""
+        self.expected_recoveries = 0
         self.process = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
@@ -146,8 +149,10 @@ class Server:
     def __enter__(self) -> "Server":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.stop()
+        if error is None and len(self.recovery_log()) > self.expected_recoveries:
+            raise AssertionError(f"a recovery that nobody asked for:\n{self.log[-4000:]}")
 
     def connect(self, **options: Any) -> Client:
         return Client(self.address, **options)
@@ -175,9 +180,40 @@ class Server:
         descriptor = self._log_file.fileno()
         return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
 
-    def rollback_log(self) -> list[dict[str, Any]]:
+    def events(self, name: str) -> list[dict[str, Any]]:
+        """The log's JSON lines of one kind."""
         complete_lines = self.log.split("\n")[:-1]
-        return [json.loads(line) for line in complete_lines if '"sdrob_rollback"' in line]
+        return [json.loads(line) for line in complete_lines if f'"event":"{name}"' in line]
+
+    def rollback_log(self) -> list[dict[str, Any]]:
+        return self.events("sdrob_rollback")
+
+    def recovery_log(self) -> list[dict[str, Any]]:
+        """Upgrades are among these lines."""
+        return self.events("sdrob_recovery")
+
+    def await_recovery(self, count: int = 1) -> dict[str, Any]:
+        """Expects that many more recoveries or upgrades, and returns the last one's line.
+
+        The new image writes the line once it serves.
+        """
+        self.expected_recoveries += count
+        wanted = self.expected_recoveries
+        wait_for(lambda: len(self.recovery_log()) >= wanted or not self.alive, "a recovery")
+        if not self.alive:
+            raise ChildProcessError(f"the server ended with status {self.wait()}:\n{self.log}")
+        return self.recovery_log()[-1]
+
+    def recover(self, how: signal.Signals = signal.SIGSEGV) -> dict[str, Any]:
+        """Rehearses a recovery as an operator would. SIGUSR2 upgrades."""
+        self.process.send_signal(how)
+        return self.await_recovery()
+
+    def accept_recoveries(self) -> list[dict[str, Any]]:
+        """Expects the recoveries logged so far, for a caller that judges them itself."""
+        lines = self.recovery_log()
+        self.expected_recoveries = len(lines)
+        return lines
 
     def memory_kib(self, field: str = "VmRSS") -> int:
         """A size from /proc/PID/status; VmHWM is the peak of VmRSS."""

@@ -14,7 +14,7 @@ from watched import LAB, PASSWORD, PRODUCT, USER, Watched  # noqa: E402
 def start():
     """start(program, *flags, **options) gives a Watched server.
 
-    The test fails if that server dies, runs on another back end or rolls back unasked.
+    The test fails if that server dies, runs on another back end, or rolls back or recovers unasked.
     """
     servers = []
     with contextlib.ExitStack() as stack:

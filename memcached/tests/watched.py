@@ -105,6 +105,9 @@ class Watched(Server):
         if not self.ended_on_purpose:
             assert self.alive, f"the server ended with status {self.wait()}:\n{self.log}"
             if not self.is_stock:
-                assert self.stats("sdrob")["sdrob_backend"] == self.expected_backend
+                stats = self.stats("sdrob")
+                assert stats["sdrob_backend"] == self.expected_backend
+                # The log, which Server checks, may have gone elsewhere.
+                assert int(stats.get("sdrob_recoveries", 0)) <= self.expected_recoveries, self.log
                 self.settle()
         assert len(self.rollback_log()) <= self.expected_rollbacks, self.log
