@@ -24,7 +24,7 @@ tidy_one() {
     local flags=$LINT_FLAGS output
     [[ $1 != memcached/* ]] || flags+=" $SERVER_LINT_FLAGS"
     # shellcheck disable=SC2086 # a list of flags
-    output=$(clang-tidy --quiet "$1" -- $flags 2>&1) && return
+    output=$(clang-tidy-19 --quiet "$1" -- $flags 2>&1) && return
     grep -v ' generated\.$' <<<"$output"
     return 1
 }
@@ -66,7 +66,7 @@ for file in "${files[@]}"; do
     esac
 done
 
-check clang-format c_files clang-format --dry-run --Werror
+check clang-format c_files clang-format-19 --dry-run --Werror
 check "ruff check" python_files "$PYTHON" -m ruff check --quiet
 check "ruff format" python_files "$PYTHON" -m ruff format --quiet --diff
 check mypy python_source "$PYTHON" -m mypy --no-error-summary
