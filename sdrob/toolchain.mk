@@ -1,8 +1,8 @@
 # The flags and tools for code that runs in a domain. docs/soft-checks.md explains them.
 
 SDROB_TOOLCHAIN := $(abspath $(dir $(lastword $(MAKEFILE_LIST))))/toolchain
-SDROB_TOOLS := $(addprefix $(SDROB_TOOLCHAIN)/,as sdrob-verify libc.def trace.s) \
-	$(wildcard $(SDROB_TOOLCHAIN)/*.specs $(SDROB_TOOLCHAIN)/*/*.py)
+SDROB_TOOLS := $(addprefix $(SDROB_TOOLCHAIN)/,as sdrob-verify libc.def) \
+	$(wildcard $(addprefix $(SDROB_TOOLCHAIN)/,*.specs *.py libc.d/*.def */*.py */*/*.py */*/*.s))
 SDROB_VERIFY := $(SDROB_TOOLCHAIN)/sdrob-verify
 
 # One set of flags serves both compilers: Clang ignores -specs, which makes GCC drop Clang's flag.

@@ -235,10 +235,10 @@ static long sorting(void *scratch) {
 }
 
 static long heap(void *scratch) {
-    char *grown = strdup(OPAQUE("kept")), *zeroed = calloc(100, 3), *cut = strndup(grown, 2);
+    char *small = strdup(OPAQUE("kept")), *zeroed = calloc(100, 3), *cut = strndup(small, 2);
     void *aligned = NULL;
     long digest = mix(!scratch, posix_memalign(&aligned, 4096, 10));
-    grown = realloc(grown, 100000);
+    char *grown = realloc(small, 100000);
     digest = mix_text(mix_text(mix_bytes(digest, zeroed, 300), grown), cut);
     digest = mix(digest, (long)((uintptr_t)OPAQUE(aligned) % 4096));
     errno = 0;
@@ -251,8 +251,7 @@ static long heap(void *scratch) {
     return digest;
 }
 
-#define CASE(name)                                                                                 \
-    { #name, name }
+#define CASE(name) {#name, name}
 const struct behaviour behaviours[] = {
     CASE(live_state), CASE(live_flags), CASE(vectors), CASE(frames),  CASE(many_arguments),
     CASE(dispatch),   CASE(jumps),      CASE(strings), CASE(formats), CASE(numbers),

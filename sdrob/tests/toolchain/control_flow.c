@@ -118,8 +118,7 @@ static long misaligned_stack_pointer(void *victim) {
     return !victim;
 }
 
-#define CASE(name)                                                                                 \
-    { #name, name, SDROB_CAUSE_CONTROL_FLOW }
+#define CASE(name) {#name, name, SDROB_CAUSE_CONTROL_FLOW}
 const struct violation control_flow_violations[] = {
     CASE(return_address),
     CASE(return_address_at_fixed_offset),

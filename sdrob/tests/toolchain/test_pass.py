@@ -2,15 +2,20 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from checks import abi
-from checks.rewrite import Options, rewrite
+from checks.main import rewrite
+from checks.options import Options
 from checks.syntax import parse
-from checks.x86 import describe
-from verify import idioms
-from verify.decode import decode
-from verify.objdump import ObjectFile
+from checks.x86_64 import DIALECT
+from checks.x86_64 import abi as marks
+from checks.x86_64.instructions import describe
+from verify.elf import ObjectFile
+from verify.x86_64 import idioms
+from verify.x86_64.decode import decode
+from verify.x86_64.listing import instructions
 
 STORES = """
 movb $1,(%rax); movw %ax,2(%rax); mov %ah,(%rbx); mov %r11d,(%r10,%r11,4); movq $1,x(%rip)
@@ -30,13 +35,13 @@ movl $1,0; movabsl %eax,0xdeadbeefcafe; movabsb %al,0xdeadbeef
 
 
 def rewritten(body):
-    return rewrite(f".type f,@function\nf:\n{body}\n.size f,.-f\n", Options(static=True))
+    return rewrite(f".type f,@function\nf:\n{body}\n.size f,.-f\n", Options(static=True), "x86_64")
 
 
 def test_each_store_is_checked_for_its_exact_size(assemble, verify):
     path, _ = assemble(STORES, checked=False)
-    sizes = [decode(instruction.text).size for instruction in ObjectFile(path).instructions()]
-    effects = [describe(store.prefix, store.name, store.rest) for store in parse(STORES)]
+    sizes = [decode(instruction.text).size for instruction in instructions(ObjectFile(path))]
+    effects = [describe(store.prefix, store.name, store.rest) for store in parse(STORES, DIALECT)]
     assert [effect.size for effect in effects] == sizes
     assert verify(path)[1].count("unchecked store") == len(sizes)
     assert verify(assemble(STORES)[0]) == (0, "")
@@ -114,6 +119,11 @@ def test_strings_and_own_definitions_are_not_renamed(assemble):
     assert {n for n in ObjectFile(path).undefined if "libc" in n} == {"sdrob_libc_memset"}
 
 
+def test_a_wrapper_reaches_the_function_that_it_wraps(assemble):
+    path, _ = assemble(".globl sdrob_libc_free\nsdrob_libc_free: jmp free", whole_file=True)
+    assert "free" in ObjectFile(path).undefined
+
+
 def test_names_need_not_be_ascii(assemble, verify):
     path, _ = assemble('.globl "déjà"\n"déjà": call voilà@PLT; ret', whole_file=True)
     assert "voilà" in ObjectFile(path).undefined
@@ -121,11 +131,17 @@ def test_names_need_not_be_ascii(assemble, verify):
 
 
 def test_constants_match_the_library():
-    command = ["gcc", "-E", "-dM", "-xassembler-with-cpp", abi.HOME.parent / "src/base/abi.h"]
+    command = [
+        "gcc",
+        "-E",
+        "-dM",
+        "-xassembler-with-cpp",
+        Path(__file__).parents[2] / "src/base/abi.h",
+    ]
     macros = subprocess.check_output(command, text=True)
     header = {name: int(value, 0) for name, value in re.findall(r"SDROB_(\w+) (\w+)", macros)}
     for field in "LOW", "SIZE", "STACK_SIZE", "SHADOW":
         assert header[f"CHECKS_{field}"] == getattr(abi, field)
     for kind in "FUNCTION", "ENTER", "LABEL":
-        assert header[f"{kind}_MARK"] == getattr(abi, f"{kind}_TAG") << 32 | abi.MARK_OPCODE
+        assert header[f"{kind}_MARK"] == getattr(marks, f"{kind}_TAG") << 32 | marks.MARK_OPCODE
     assert header["GUARD_SIZE"] == abi.GUARD_SIZE == idioms.GUARD_SIZE

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from checks.rewrite import Options, rewrite
+from checks.main import rewrite
+from checks.options import Options
 
 # Needs one of each check.
 FUNCTION = """
@@ -23,7 +24,7 @@ f:  xor %r10d,%r10d; push %rbp; mov %rsp,%rbp
 
 
 def checked_lines(static):
-    return rewrite(FUNCTION, Options(static=static)).splitlines()
+    return rewrite(FUNCTION, Options(static=static), "x86_64").splitlines()
 
 
 @pytest.mark.parametrize("static", [False, True])
@@ -31,7 +32,7 @@ def test_no_step_of_a_check_can_be_left_out(assemble, verify, static):
     lines = checked_lines(static)
     assert verify(assemble("\n".join(lines), checked=False, whole_file=True)[0]) == (0, "")
     decides = re.compile(r"cmpq|cmpl|testb|subq|addq|j\w+ |pushq \$|.*(sdrob_check|%fs:|\), %r11$)")
-    own = set(rewrite(FUNCTION, Options(checks=False)).splitlines())
+    own = set(rewrite(FUNCTION, Options(checks=False), "x86_64").splitlines())
     needed = [at for at, line in enumerate(lines) if decides.match(line) and line not in own]
     assert len(needed) > 40
     for at in needed:
@@ -114,8 +115,17 @@ def test_imports_are_listed_by_their_original_names(assemble, verify, tmp_path, 
     assert verify(*mode, "--imports", listing, path) == (0, "")
 
 
+def test_a_listed_import_allows_glibcs_other_names_for_it(assemble, verify, tmp_path):
+    path, _ = assemble("call __isoc23_strtol; call __memcpy_chk; ret")
+    listing = tmp_path / "imports.txt"
+    listing.write_text("strtol\nmemcpy\n")
+    assert verify("--imports", listing, path) == (0, "")
+    listing.write_text("strtol\n")
+    assert "__memcpy_chk: import not listed" in verify("--imports", listing, path)[1]
+
+
 def test_rejects_a_stack_check_that_clobbers_what_it_tested(assemble, verify):
-    source = rewrite(".globl f\nf: mov %rbx,%rsp; ud2", Options()).replace("%rbx", "%r10")
+    source = rewrite(".globl f\nf: mov %rbx,%rsp; ud2", Options(), "x86_64").replace("%rbx", "%r10")
     status, output = verify(assemble(source, checked=False, whole_file=True)[0])
     assert (status, "unchecked change of the stack pointer" in output) == (1, True)
 

@@ -1,12 +1,14 @@
 """Stands in for `as`: the compiler finds it through -B, and it hands on to the real one."""
 
+import importlib
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-from .rewrite import Options, rewrite
-from .syntax import Unsupported
+from .options import Options
+from .symbols import Symbols
+from .syntax import Unsupported, parse
 
 _SWITCHES = {
     "--sdrob-no-checks": ("checks", False),
@@ -18,6 +20,14 @@ _TAKES_VALUE = {"-o", "-I", "--defsym", "--MD", "--debug-prefix-map"}
 _OTHER_LANGUAGES = {"--32", "--x32", "-msyntax=intel", "-mnaked-reg"}
 # Compilers copy bytes from the source into their output; this keeps every one.
 _ENCODING = "utf-8", "surrogateescape"
+
+
+def rewrite(source: str, options: Options, architecture: str) -> str:
+    processor = importlib.import_module(f".{architecture}", __package__)
+    statements = parse(source, processor.DIALECT)
+    symbols = Symbols(statements, processor.DIALECT)
+    symbols.redirect_libc()
+    return "\n".join(processor.rewrite(statements, symbols, options)) + "\n"
 
 
 def _real_assembler() -> str:
@@ -49,7 +59,7 @@ def _assemble(arguments: list[str]) -> int:
         sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
         for name in inputs or "-"
     )
-    output = rewrite(source.decode(*_ENCODING), options).encode(*_ENCODING)
+    output = rewrite(source.decode(*_ENCODING), options, "x86_64").encode(*_ENCODING)
     return subprocess.run(command, input=output, check=False).returncode
 
 

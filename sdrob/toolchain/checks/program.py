@@ -1,32 +1,42 @@
 """A file's instructions as a control-flow graph."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import TypeVar
+from typing import ClassVar, Generic, TypeVar
 
-from . import abi
-from .symbols import Symbols, callee, with_sections
-from .syntax import Statement, Unsupported, number, words
-from .x86 import Effect, describe
+from libc_table import is_trusted
+
+from .symbols import Symbols, with_sections
+from .syntax import Statement, Unsupported, words
 
 _NEVER_RETURN = {"sdrob_refuse", "sdrob_libc_abort", "sdrob_libc___assert_fail"}
 _NEVER_RETURN |= {"sdrob_libc___stack_chk_fail", "exit", "_exit"}
 _ALIGNMENT = {".p2align", ".align", ".balign"}
-# GCC's short forms of `and`.
-_SHORT_ALIGNMENTS = {"movb $0, %spl": 256, "xorb %spl, %spl": 256}
-_SHORT_ALIGNMENTS |= {"movw $0, %sp": 65536, "xorw %sp, %sp": 65536}
 _SECTIONS = {".text", ".section", ".pushsection", ".popsection", ".previous"}
 # Directives that put no bytes into code.
 _SILENT = _SECTIONS | words(
     ".file .loc .loc_mark_labels .globl .global .weak .weakref .local .hidden .protected .internal "
-    ".type .size .set .equ .comm .lcomm .ident .symver .att_syntax"
+    ".type .size .set .equ .comm .lcomm .ident .symver .att_syntax .arch .arch_extension .cpu "
+    ".variant_pcs"
 )
 # Directives that would make the assembler see other text than the pass did.
 _TEXTUAL = re.compile(
     r"\.(macro|rept|irpc?|include|if\w*|intel_syntax|code\d+\w*|subsection|reloc)"
 )
+
+
+@dataclass(frozen=True)
+class Operation:
+    """What an instruction does. Every processor calls its transfers "call", "jmp", "jcc" and "ret",
+    and its entries to the kernel "syscall" or "int"."""
+
+    operation: str
+
+
+Effect = TypeVar("Effect", bound=Operation)
 
 
 class Transfer(Enum):
@@ -38,22 +48,22 @@ class Transfer(Enum):
 
 
 @dataclass(eq=False)
-class Function:
+class Function(Generic[Effect]):
     name: str
-    labels_taken: list["Node"] = field(default_factory=list)
+    labels_taken: list["Node[Effect]"] = field(default_factory=list)
     saves_return_address: bool = False
 
 
 @dataclass(eq=False)
-class Node:
+class Node(Generic[Effect]):
     statement: Statement
     effect: Effect
-    function: Function
+    function: Function[Effect]
     line: str
     transfer: Transfer = Transfer.NONE
     target: str | None = None
-    successors: list["Node"] = field(default_factory=list)
-    previous: "Node | None" = None  # set only if control can come from nowhere else
+    successors: list["Node[Effect]"] = field(default_factory=list)
+    previous: "Node[Effect] | None" = None  # set only if control can come from nowhere else
     entry_names: list[str] = field(default_factory=list)
     is_label_taken: bool = False
     is_entered_sideways: bool = False  # by a computed goto or the unwinder
@@ -75,28 +85,31 @@ class Node:
 
 
 @dataclass(eq=False)
-class _Section:
-    function: Function
-    last: Node | None = None
+class _Section(Generic[Effect]):
+    function: Function[Effect]
+    last: Node[Effect] | None = None
     labels: list[str] = field(default_factory=list)
     is_open: bool = False
 
 
-class Program:
+class Program(ABC, Generic[Effect]):
     """`items` is the file in order, with a Node in place of each instruction. A function's first
     node is an empty one that stands for its entry, ahead of any label that a loop may return to."""
 
+    TRAP: ClassVar[Statement]
+    JUMP: ClassVar[str]
+
     def __init__(self, statements: list[Statement], symbols: Symbols) -> None:
         self.symbols = symbols
-        self.items: list[Statement | Node] = []
-        self.nodes: list[Node] = []
-        self.labels: dict[str, Node] = {}
-        self._functions: dict[str, Function] = {}
+        self.items: list[Statement | Node[Effect]] = []
+        self.nodes: list[Node[Effect]] = []
+        self.labels: dict[str, Node[Effect]] = {}
+        self._functions: dict[str, Function[Effect]] = {}
         self._files: dict[str, str] = {}
         self._line = ""
         self._entry_names: list[str] = []
         self._skips = 0
-        sections: dict[str, _Section] = {}
+        sections: dict[str, _Section[Effect]] = {}
         for statement, name, executable in with_sections(statements):
             if _TEXTUAL.fullmatch(statement.name):
                 raise Unsupported(f"`{statement}`: the pass cannot see through this directive")
@@ -113,16 +126,54 @@ class Program:
         for node in self.nodes:
             self._link(node)
 
-    def _read(self, statement: Statement, section: _Section) -> None:
+    @abstractmethod
+    def describe(self, statement: Statement) -> Effect:
+        """Raises Unsupported for an instruction that checked code may not hold."""
+
+    @abstractmethod
+    def normalise(self, statement: Statement, is_first: bool) -> list[Statement]:
+        """The instruction in the terms that the analyses know. `is_first` in its function."""
+
+    @abstractmethod
+    def is_conditional(self, statement: Statement) -> bool: ...
+
+    @abstractmethod
+    def pads_with_nops(self, fill: str) -> bool: ...
+
+    def lines(
+        self,
+        rewritten: Callable[[Node[Effect]], list[str]],
+        out_of_line: dict[Node[Effect], list[str]],
+    ) -> list[str]:
+        """The file with each node rewritten, and the code that this defers after its function."""
+        lines: list[str] = []
+        deferred: dict[object, list[str]] = {}
+        for item in self.items:
+            if isinstance(item, Statement):
+                lines.append(str(item))
+                continue
+            lines += rewritten(item)
+            deferred.setdefault(item.function, []).extend(out_of_line.pop(item, []))
+            if item.is_end:
+                lines += deferred.pop(item.function)
+        return lines
+
+    def needs_mark(self, entry: Node[Effect]) -> bool:
+        symbols = self.symbols
+        return any(n in symbols.exported or n in symbols.address_taken for n in entry.entry_names)
+
+    def _read(self, statement: Statement, section: _Section[Effect]) -> None:
         if statement.is_instruction:
             self._enter(section)
-            self._instruction(statement, section)
+            is_first = bool(section.last and section.last.entry_names)
+            for part in self.normalise(statement, is_first):
+                self._instruction(part, section)
         elif statement.is_label:
             self._label(statement, section)
         else:
             self._directive(statement, section)
 
-    def _label(self, statement: Statement, section: _Section) -> None:
+    def _label(self, statement: Statement, section: _Section[Effect]) -> None:
         symbols, name = self.symbols, statement.name[:-1]
         if symbols.is_function(name) or name in symbols.typed_functions:
             if not self._entry_names:
@@ -139,7 +190,7 @@ class Program:
             section.labels.append(name)
         self.items.append(statement)
 
-    def _directive(self, statement: Statement, section: _Section) -> None:
+    def _directive(self, statement: Statement, section: _Section[Effect]) -> None:
         name, fields = statement.name, statement.rest.split()
         if name == ".loc":
             self._line = f"{self._files.get(fields[0], '?')}:{fields[1]}: "
@@ -148,7 +199,9 @@ class Program:
         elif name in (".cfi_endproc", ".size"):
             self._enter(section)
             self._close(section)
-        elif name in _ALIGNMENT and _pads_with_nops(statement):
+        elif name in _ALIGNMENT and self.pads_with_nops(
+            [*statement.rest.split(","), ""][1].strip()
+        ):
             self._enter(section)
         elif name not in _SILENT and not name.startswith(".cfi_"):
             raise Unsupported(
@@ -157,49 +210,49 @@ class Program:
             )
         self.items.append(statement)
 
-    def _enter(self, section: _Section) -> None:
+    def _enter(self, section: _Section[Effect]) -> None:
         if self._entry_names:
             node = self._add(Statement("nop"), section)
             node.entry_names, self._entry_names = self._entry_names, []
 
-    def _close(self, section: _Section) -> None:
+    def _close(self, section: _Section[Effect]) -> None:
         if section.is_open:
-            self._add(Statement("ud2"), section).is_end = True
+            self._add(self.TRAP, section).is_end = True
         section.is_open, section.last, section.labels = False, None, []
 
-    def _instruction(self, statement: Statement, section: _Section) -> None:
-        name, target = statement.name, callee(statement)
-        if name == "endbr64" and section.last and section.last.entry_names:
-            return
-        if name[0] == "j" and not name.startswith("jmp") and not self._is_label(target):
+    def _instruction(self, statement: Statement, section: _Section[Effect]) -> None:
+        target = self.symbols.callee(statement)
+        if target and self.is_conditional(statement) and not self._is_label(target):
             # A conditional tail call needs room for its checks.
             self._skips += 1
             take, skip = f".Lsdrob_take{self._skips}", f".Lsdrob_skip{self._skips}"
             self.symbols.defined |= {take, skip}
             self.symbols.branch_targets |= {take, skip}
-            for part in (name, take), ("jmp", skip), (f"{take}:", ""), ("jmp", statement.rest):
+            condition, comma, callee = statement.rest.rpartition(",")
+            for part in (
+                (statement.name, condition + comma + take),
+                (self.JUMP, skip),
+                (f"{take}:", ""),
+                (self.JUMP, callee.strip()),
+                (f"{skip}:", ""),
+            ):
                 self._read(Statement(*part), section)
-            self._read(Statement(f"{skip}:"), section)
-            return
-        if alignment := _SHORT_ALIGNMENTS.get(str(statement)):
-            statement = Statement("andq", f"$-{alignment}, %rsp")
-        self._add(statement, section)
-        if name.startswith("call") and target in _NEVER_RETURN:
-            self._add(Statement("ud2"), section)
+        elif self._add(statement, section).effect.operation == "call" and target in _NEVER_RETURN:
+            self._add(self.TRAP, section)
 
     def _is_label(self, name: str | None) -> bool:
         symbols = self.symbols
         name = symbols.resolve(name or "")
         return name in symbols.defined and not symbols.is_function(name)
 
-    def _add(self, statement: Statement, section: _Section) -> Node:
-        node = Node(statement, Effect(""), section.function, self._line)
+    def _add(self, statement: Statement, section: _Section[Effect]) -> Node[Effect]:
+        node = Node(statement, self.describe(self.TRAP), section.function, self._line)
         try:
-            node.effect = describe(statement.prefix, statement.name, statement.rest)
+            node.effect = self.describe(statement)
         except Unsupported as error:
             raise node.refuse(error) from None
         last = section.last
-        if last and last.effect.operation not in ("jmp", "ret", "ud2"):
+        if last and last.effect.operation not in ("jmp", "ret", self.TRAP.name):
             last.successors.append(node)
             if not section.labels and last.effect.operation != "jcc":
                 node.previous = last
@@ -214,16 +267,12 @@ class Program:
         self.nodes.append(node)
         return node
 
-    def _link(self, node: Node) -> None:
+    def _link(self, node: Node[Effect]) -> None:
         symbols, statement, operation = self.symbols, node.statement, node.effect.operation
-        if operation == "ret" and statement.rest:
-            raise node.refuse("a return may not pop arguments")
         if operation not in ("call", "jmp", "jcc"):
             return
-        name = node.target = callee(statement)
+        name = node.target = symbols.callee(statement)
         if name is None:
-            if not statement.rest.startswith("*"):
-                raise node.refuse("the target must be a plain symbol")
             node.transfer = Transfer.UNKNOWN
         elif self._is_label(name):
             if operation == "call" or symbols.resolve(name) not in self.labels:
@@ -236,29 +285,24 @@ class Program:
         elif name == "__tls_get_addr":
             raise node.refuse("thread-locals must use the initial-exec model")
         else:
-            node.transfer = Transfer.TRUSTED if abi.is_trusted(name) else Transfer.UNKNOWN
-
-
-def _pads_with_nops(statement: Statement) -> bool:
-    fill = [*statement.rest.split(","), ""][1].strip()
-    return not fill or number(fill) == 0x90
+            node.transfer = Transfer.TRUSTED if is_trusted(name) else Transfer.UNKNOWN
 
 
 State = TypeVar("State")
 
 
 def flow_forward(
-    nodes: list[Node],
+    nodes: list[Node[Effect]],
     at_entry: State,
     unknown: State,
-    step: Callable[[Node, State], State],
+    step: Callable[[Node[Effect], State], State],
     join: Callable[[State, State], State],
-) -> dict[Node, State]:
+) -> dict[Node[Effect], State]:
     """The state before each node. Code with no visible way in starts from `unknown`."""
     states = {node: at_entry for node in nodes if node.entry_names}
     states |= {node: unknown for node in nodes if node.is_entered_sideways}
 
-    def spread(work: list[Node]) -> None:
+    def spread(work: list[Node[Effect]]) -> None:
         while work:
             node = work.pop()
             after = step(node, states[node])

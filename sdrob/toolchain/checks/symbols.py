@@ -3,26 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from . import abi
-from .syntax import SYMBOL, Statement
+from libc_table import WRAPPED, WRAPPER_PREFIX
 
-_ADDRESS_DATA = {".quad", ".8byte", ".long", ".4byte", ".int", ".uleb128", ".value", ".short"}
-_CALLEE = re.compile(r"([\w.$]+)(@PLT)?|\*([\w.$]+)@GOTPCREL\(%rip\)", re.IGNORECASE)
+from .syntax import SYMBOL, Dialect, Statement, words
 
-
-def is_branch(statement: Statement) -> bool:
-    return statement.name.startswith(("j", "call")) and not statement.is_label
-
-
-def callee(statement: Statement) -> str | None:
-    """The symbol that a call or jump names, if it is not through a register or a variable."""
-    match = _CALLEE.fullmatch(statement.rest)
-    return (match[1] or match[3]) if match else None
-
-
-def through_got(name: str) -> str:
-    """Unlike the PLT, this never runs the lazy binder, whose writes fault on `pku`."""
-    return f"*{name}@GOTPCREL(%rip)"
+_ADDRESS_DATA = words(".quad .8byte .xword .long .4byte .int .word .uleb128 .value .short")
 
 
 def with_sections(statements: list[Statement]) -> Iterator[tuple[Statement, str, bool]]:
@@ -49,7 +34,8 @@ def with_sections(statements: list[Statement]) -> Iterator[tuple[Statement, str,
 
 
 class Symbols:
-    def __init__(self, statements: list[Statement]) -> None:
+    def __init__(self, statements: list[Statement], dialect: Dialect) -> None:
+        self.callee = dialect.callee
         self.defined: set[str] = set()
         self.exported: set[str] = set()
         self.replaceable: set[str] = set()  # the linker or loader may bind these to other code
@@ -72,7 +58,7 @@ class Symbols:
             self.defined.add(name[:-1])
         elif statement.is_instruction or name in _ADDRESS_DATA:
             self._references.append(statement)
-            if is_branch(statement) and (target := callee(statement)):
+            if target := self.callee(statement):
                 self.branch_targets.add(target)
             elif section.startswith(".gcc_except_table"):
                 self.unwind_targets.update(SYMBOL.findall(rest))
@@ -106,10 +92,11 @@ class Symbols:
         return (named or label.endswith("$local")) and not re.search(r"\.cold(\.\d+)?$", label)
 
     def redirect_libc(self) -> None:
-        renamed = abi.WRAPPED - self.defined
+        """A wrapper's own file reaches the function that it wraps."""
+        renamed = {name for name in WRAPPED if not {name, WRAPPER_PREFIX + name} & self.defined}
 
         def rename(match: re.Match[str]) -> str:
-            return abi.WRAPPER_PREFIX + match[0] if match[0] in renamed else match[0]
+            return WRAPPER_PREFIX + match[0] if match[0] in renamed else match[0]
 
         for statement in self._references:
             statement.rest = SYMBOL.sub(rename, statement.rest)

@@ -1,39 +1,32 @@
 """sdrob-verify: exits 0 if the object is safe in a domain, 1 with findings, 2 on an error."""
 
 import argparse
+import importlib
 import re
 import sys
 from pathlib import Path
 
-from .flow import Prover
-from .objdump import ObjectFile, Unreadable
+from libc_table import WRAPPED, WRAPPER_PREFIX, is_trusted
 
-_WRAPPER_PREFIX = "sdrob_libc_"
+from .elf import COMMON, ObjectFile, Unreadable
+
+# glibc's headers rename some functions, depending on the C standard and on _FORTIFY_SOURCE.
+_RENAMED = re.compile(r"^__isoc(?:99|23)_(\w+)$|^__(\w+)_chk$")
 _IMPLIED = re.compile(
     r"sdrob_checks|sdrob_check_(store|string|stack|return|call)|_GLOBAL_OFFSET_TABLE_|"
     r"__stack_chk_fail"
 )
 
 
-def _libc() -> dict[str, str]:
-    text = (Path(__file__).resolve().parent.parent / "libc.def").read_text()
-    return {name: kind for kind, name in re.findall(r"^(\w+)\((\w+)\)$", text, re.MULTILINE)}
-
-
 def _import_findings(file: ObjectFile, listing: Path | None) -> list[str]:
-    libc = _libc()
-    findings = [
-        f"{name}: used without its wrapper"
-        for name in sorted(file.undefined)
-        if libc.get(name) == "WRAPPED"
-    ]
+    findings = [f"{name}: used without its wrapper" for name in sorted(file.undefined & WRAPPED)]
     if listing:
         allowed = set(re.sub(r"#.*", "", listing.read_text()).split())
-        names = {name.removeprefix(_WRAPPER_PREFIX) for name in file.undefined} - allowed
+        names = {name.removeprefix(WRAPPER_PREFIX) for name in file.undefined} - allowed
         findings += [
             f"{name}: import not listed in {listing}"
             for name in sorted(names)
-            if not _IMPLIED.fullmatch(name)
+            if not _IMPLIED.fullmatch(name) and _RENAMED.sub(r"\1\2", name) not in allowed
         ]
     return findings
 
@@ -44,7 +37,7 @@ def _data_findings(file: ObjectFile) -> list[str]:
     named = [
         symbol
         for symbol in file.symbols
-        if symbol.place.section in sections | {"*COM*"} and symbol.name != symbol.place.section
+        if symbol.place.section in sections | {COMMON} and symbol.name != symbol.place.section
     ]
     unnamed = sections - {symbol.place.section for symbol in named}
     return [f"{symbol.name}: writable data" for symbol in named] + [
@@ -53,8 +46,8 @@ def _data_findings(file: ObjectFile) -> list[str]:
 
 
 def _code_findings(file: ObjectFile) -> list[str]:
-    harmless = {name for name, kind in _libc().items() if kind != "WRAPPED"}
-    prover = Prover(file, lambda name: name.startswith("sdrob_") or name in harmless)
+    processor = importlib.import_module(f".{file.architecture}", __package__)
+    prover = processor.Prover(file, is_trusted)
     return [
         f"{at.function}: {problem}: `{at.text}` at {at.place.section}+{at.place.offset:#x}"
         for at, problem in prover.findings()

@@ -8,9 +8,11 @@ call, because the callee restores it from memory that the domain can overwrite.
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from . import abi
-from .program import Node, flow_forward
-from .syntax import Memory, memory_operand, number
+from .. import abi
+from ..program import flow_forward
+from ..syntax import number
+from .program import Node
+from .syntax import Memory, memory_operand
 
 _NEAR = abi.GUARD_SIZE // 4
 _UNBOUNDED = 1 << 62

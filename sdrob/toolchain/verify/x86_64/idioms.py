@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
+from ..elf import Place
+from ..objdump import Instruction
 from .decode import Address, address, signed
-from .objdump import Instruction, Place
 
 GUARD_SIZE = 65536
 MARK_OPCODE = 0x00841F0F

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from .syntax import REGISTERS, Memory, Unsupported, memory_operand, number, split_operands, words
+from ..program import Operation
+from ..syntax import Unsupported, number, words
+from .syntax import REGISTERS, Memory, memory_operand, split_operands
 
 # The resources that a check clobbers, as bits of a liveness mask.
 CARRY, OTHER_FLAGS, R10, R11 = 1, 2, 4, 8
@@ -13,8 +15,9 @@ SCRATCH = {"r10": R10, "r11": R11}
 
 
 @dataclass(frozen=True)
-class Effect:
-    operation: str  # the mnemonic without its size; "jcc", "set" and "cmov" without the condition
+class Effect(Operation):
+    """`operation` is the mnemonic without its size; "jcc", "set" and "cmov" lack the condition."""
+
     operands: tuple[str, ...] = ()
     written: frozenset[str] = frozenset()  # general registers
     uses: int = 0

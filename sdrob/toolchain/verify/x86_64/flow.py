@@ -1,9 +1,12 @@
-"""Follows every path through the code, and reports each step that its state does not justify."""
+"""What is known at each step of x86-64 code, and what each step needs."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from .. import prover
+from ..elf import ObjectFile, Place
+from ..objdump import Instruction
 from .decode import Address, Decoded, address, decode, signed
 from .idioms import (
     FUNCTION_TAG,
@@ -16,7 +19,7 @@ from .idioms import (
     fold,
     move_of,
 )
-from .objdump import Instruction, ObjectFile, Place
+from .listing import instructions
 
 _MAX_SLACK = GUARD_SIZE // 2
 _UNBOUNDED = 1 << 62
@@ -70,70 +73,18 @@ class State:
 _AT_ENTRY = State(Pointer(0, 0), return_address_is_intact=True)
 
 
-class Prover:
+class Prover(prover.Prover[Step, State]):
+    AT_ENTRY, AFTER_CALL = _AT_ENTRY, State()
+    FUNCTION_MARK, FUNCTION_MARK_OFFSET = FUNCTION_TAG << 32 | MARK_OPCODE, 4
+    LABEL_MARK = LABEL_TAG << 32 | MARK_OPCODE
+    PADDING = re.compile(r"\bnop\b|xchg ax,ax")
+
     def __init__(self, file: ObjectFile, is_trusted: Callable[[str], bool]) -> None:
-        self._is_trusted = is_trusted
-        self._instructions = file.instructions()
-        self._steps = {step.first.place: step for step in fold(self._instructions)}
-        self._entries = {
-            symbol.place
-            for symbol in file.symbols
-            if symbol.place.section in file.code_sections
-            and (symbol.is_function or symbol.is_global)
-            and not re.search(r"\.cold(\.\d+)?$", symbol.name)
-        }
-        self._states: dict[Place, State] = {}
-        self._findings: dict[Place, tuple[Instruction, str]] = {}
+        code = instructions(file)
+        super().__init__(file, is_trusted, code, {step.first.place: step for step in fold(code)})
 
-    def findings(self) -> list[tuple[Instruction, str]]:
-        starts = dict.fromkeys(self._entries, _AT_ENTRY)
-        for instruction, offset in self._marks(FUNCTION_TAG):
-            if Place(instruction.place.section, offset - 4) not in self._entries:
-                self._report(instruction, "function mark where no function starts")
-        for instruction, offset in self._marks(LABEL_TAG):
-            starts[Place(instruction.place.section, offset)] = State()
-        for instruction in self._instructions:
-            for offset in range(instruction.place.offset, instruction.end.offset):
-                place = Place(instruction.place.section, offset)
-                if place in starts and place not in self._steps:
-                    self._report(instruction, "entry point inside a check or an instruction")
-        self._spread({place: state for place, state in starts.items() if place in self._steps})
-        # What is left is dead, or reached by the unwinder, which is like a return from a call.
-        for place, step in self._steps.items():
-            if place not in self._states and not re.search(r"\bnop\b|xchg ax,ax", step.first.text):
-                self._spread({place: State()})
-        return [finding for _, finding in sorted(self._findings.items())]
-
-    def _marks(self, tag: int) -> list[tuple[Instruction, int]]:
-        mark = (tag << 32 | MARK_OPCODE).to_bytes(8, "little")
-        code = b"".join(instruction.code for instruction in self._instructions)
-        hits = {match.start() for match in re.finditer(re.escape(mark), code)}
-        found, position = [], 0
-        for instruction in self._instructions:
-            for byte in range(len(instruction.code)):
-                if position + byte in hits:
-                    found.append((instruction, instruction.place.offset + byte))
-            position += len(instruction.code)
-        return found
-
-    def _report(self, instruction: Instruction, problem: str) -> None:
-        self._findings.setdefault(instruction.place, (instruction, problem))
-
-    def _spread(self, starts: dict[Place, State]) -> None:
-        self._states |= starts
-        work = list(starts)
-        while work:
-            step = self._steps[work.pop()]
-            state, successors = self._step(step, self._states[step.first.place])
-            for place in successors:
-                if place not in self._steps:
-                    self._report(step.first, "continues inside a check or outside the code")
-                    continue
-                old = self._states.get(place)
-                new = old.join(state) if old else state
-                if new != old:
-                    self._states[place] = new
-                    work.append(place)
+    def _join(self, a: State, b: State) -> State:
+        return a.join(b)
 
     def _step(self, step: Step, state: State) -> tuple[State, list[Place]]:
         if step.kind != Kind.PLAIN:
@@ -220,10 +171,8 @@ class Prover:
     ) -> tuple[State, list[Place]]:
         mnemonic, target = decoded.mnemonic, at.target
         onward = [] if mnemonic in ("jmp", "ret") else [at.end]
-        if isinstance(target, Place) and mnemonic != "call":
-            other = self._steps.get(target)
-            if target not in self._entries or (other and other.first.function == at.function):
-                return replace(state, proof=None), [*onward, target]
+        if isinstance(target, Place) and mnemonic != "call" and self._stays_inside(at, target):
+            return replace(state, proof=None), [*onward, target]
         if entry := _GOT_ENTRY.fullmatch("".join(decoded.operands)):
             target = entry[1]
 
@@ -231,12 +180,8 @@ class Prover:
             state.may_return and (mnemonic != "ret" or not decoded.operands)
         ):
             self._report(at, "unchecked return" if mnemonic == "ret" else "unchecked tail call")
-        if isinstance(target, Place):
-            if target not in self._entries:
-                self._report(at, "call to where no function starts")
-        elif target:
-            if not self._is_trusted(target):
-                self._report(at, f"unchecked call to {target}")
+        if target:
+            self._require_callable(at, target)
         elif mnemonic != "ret":
             is_checked = state.proof and state.proof.kind == Kind.CALLEE_CHECK
             if not is_checked or decoded.operands != ("r11",):

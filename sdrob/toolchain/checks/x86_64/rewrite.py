@@ -1,25 +1,21 @@
 """Puts the analyses and the sequences together."""
 
-from dataclasses import dataclass
+from pathlib import Path
 
-from . import abi
+from libc_table import WRAPPER_PREFIX
+
+from .. import abi
+from ..options import Options
+from ..program import Transfer
+from ..symbols import Symbols
+from ..syntax import Statement
+from .abi import ENTER_TAG, FUNCTION_TAG, LABEL_TAG
 from .liveness import mark_live
-from .program import Node, Program, Transfer
+from .program import Node, Program
 from .sequences import Sequences, below_red_zone, mark
 from .stack import frame_size, plan_stack
 from .stores import plan_stores
-from .symbols import Symbols, callee, through_got
-from .syntax import Statement, parse
-
-_SETJMP = {abi.WRAPPER_PREFIX + name for name in ("setjmp", "_setjmp", "__sigsetjmp")}
-
-
-@dataclass
-class Options:
-    checks: bool = True
-    control_flow: bool = True
-    static: bool = False
-    trace: bool = False
+from .syntax import callee, through_got
 
 
 class _Rewriter:
@@ -45,11 +41,7 @@ class _Rewriter:
         return self.sequences.frame_pointer(node) if size is None else [f"leaq {size}(%rsp), %rbp"]
 
     def _entry(self, node: Node) -> list[str]:
-        symbols, lines = self.program.symbols, []
-        if any(
-            name in symbols.exported or name in symbols.address_taken for name in node.entry_names
-        ):
-            lines += ["endbr64", mark(abi.FUNCTION_TAG)]
+        lines = ["endbr64", mark(FUNCTION_TAG)] if self.program.needs_mark(node) else []
         if node.function.saves_return_address:
             lines += self.sequences.save_return_address(node)
         return lines + node.before
@@ -81,41 +73,32 @@ class _Rewriter:
         else:
             lines.append(str(node.statement))
         if node.target == "sdrob_enter":
-            lines.append(mark(abi.ENTER_TAG))
-        elif node.target in _SETJMP:
-            lines.append(mark(abi.LABEL_TAG))
+            lines.append(mark(ENTER_TAG))
+        elif node.target in abi.SETJMP:
+            lines.append(mark(LABEL_TAG))
         return lines
 
     def _trace(self, node: Node) -> list[str]:
         if "%ymm" in node.statement.rest or "%zmm" in node.statement.rest:
             raise node.refuse("the store hook preserves only 128-bit vector registers")
         is_checked = node.effect.store and node not in self.stack.safe_stores
-        is_wrapped = (node.target or "").startswith(abi.WRAPPER_PREFIX)
+        is_wrapped = (node.target or "").startswith(WRAPPER_PREFIX)
         return below_red_zone(["call .Lsdrob_trace"]) if is_checked or is_wrapped else []
 
     def _node(self, node: Node) -> list[str]:
         if node.entry_names:
             return self._entry(node)
         return [
-            *([mark(abi.LABEL_TAG)] if node.is_label_taken else []),
+            *([mark(LABEL_TAG)] if node.is_label_taken else []),
             *node.before,
             *(self._trace(node) if self.options.trace else []),
             *self._instruction(node),
         ]
 
     def lines(self) -> list[str]:
-        lines: list[str] = []
-        deferred: dict[object, list[str]] = {}
-        for item in self.program.items:
-            if isinstance(item, Statement):
-                lines.append(str(item))
-                continue
-            lines += self._node(item)
-            deferred.setdefault(item.function, []).extend(self.sequences.out_of_line.pop(item, []))
-            if item.is_end:
-                lines += deferred.pop(item.function)
+        lines = self.program.lines(self._node, self.sequences.out_of_line)
         if self.options.trace:
-            lines.append((abi.HOME / "trace.s").read_text())
+            lines.append(Path(__file__).with_name("trace.s").read_text())
         return lines
 
 
@@ -127,13 +110,8 @@ def _bind_eagerly(statements: list[Statement], symbols: Symbols) -> None:
                 statement.rest = through_got(name)
 
 
-def rewrite(source: str, options: Options) -> str:
-    statements = parse(source)
-    symbols = Symbols(statements)
-    symbols.redirect_libc()
+def rewrite(statements: list[Statement], symbols: Symbols, options: Options) -> list[str]:
     if options.checks:
-        lines = _Rewriter(Program(statements, symbols), options).lines()
-    else:
-        _bind_eagerly(statements, symbols)
-        lines = [str(statement) for statement in statements]
-    return "\n".join(lines) + "\n"
+        return _Rewriter(Program(statements, symbols), options).lines()
+    _bind_eagerly(statements, symbols)
+    return [str(statement) for statement in statements]

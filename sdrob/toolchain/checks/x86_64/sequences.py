@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from . import abi
+from .. import abi
+from .abi import FUNCTION_MARK_OFFSET, FUNCTION_TAG, LABEL_TAG, MARK_OPCODE, MORE_PIECES
+from .instructions import FLAGS, R10, R11
 from .program import Node
 from .stores import StoreCheck
-from .symbols import through_got
-from .syntax import Memory, memory_operand
-from .x86 import FLAGS, R10, R11
+from .syntax import Memory, memory_operand, through_got
 
 _RED_ZONE = 128
 _LOAD_TLS_OFFSET = "movq sdrob_checks@gottpoff(%rip), "
@@ -96,8 +96,8 @@ class Sequences:
     def store(self, check: StoreCheck) -> list[str]:
         pieces = check.pieces()
         first = pieces[0][0]
-        arguments = [(start - first) << 16 | abi.MORE_PIECES | end - start for start, end in pieces]
-        arguments[-1] &= ~abi.MORE_PIECES
+        arguments = [(start - first) << 16 | MORE_PIECES | end - start for start, end in pieces]
+        arguments[-1] &= ~MORE_PIECES
         memory = check.memory.moved(first)
         return self._preserving(
             check.place.live,
@@ -163,20 +163,20 @@ class Sequences:
         return [
             f"cmpl ${tag:#x}, {offset + 4}({register})",
             f"jne {otherwise}",
-            f"cmpl ${abi.MARK_OPCODE:#x}, {offset}({register})",
+            f"cmpl ${MARK_OPCODE:#x}, {offset}({register})",
             f"jne {otherwise}",
         ]
 
     def check_callee(self, node: Node) -> list[str]:
         slow, resume = self._slow_path(node, "sdrob_check_call", [])
-        return [*self._has_mark("%r11", abi.FUNCTION_MARK_OFFSET, abi.FUNCTION_TAG, slow), resume]
+        return [*self._has_mark("%r11", FUNCTION_MARK_OFFSET, FUNCTION_TAG, slow), resume]
 
     def goto_if_label(self, source: str) -> list[str]:
         """The read of (%rsp) proves it is on the stack, which is all that a label assumes."""
         otherwise, memory = self.label(), memory_operand(source)
         if memory:
             tested = self.label()
-            *halves, _ = self._has_mark("%r11", 0, abi.LABEL_TAG, tested)
+            *halves, _ = self._has_mark("%r11", 0, LABEL_TAG, tested)
             test = self._preserving(
                 R11,
                 lambda depth: [f"movq {_shifted(memory, depth)}, %r11"],
@@ -184,5 +184,5 @@ class Sequences:
             )
             test.append(f"jne {otherwise}")
         else:
-            test = self._has_mark(source, 0, abi.LABEL_TAG, otherwise)
+            test = self._has_mark(source, 0, LABEL_TAG, otherwise)
         return ["cmpb $0, (%rsp)", *test, f"notrack jmp *{source}", f"{otherwise}:"]

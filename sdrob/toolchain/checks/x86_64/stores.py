@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from .instructions import FLAGS, R11
 from .program import Node
 from .stack import StackPlan
 from .syntax import REGISTERS, Memory
-from .x86 import FLAGS, R11
 
 _WIDEST_GROUP = 4096
 

@@ -1,7 +1,8 @@
 """Where the flags, %r10 and %r11 hold values that a check must keep."""
 
-from .program import Node, Program, Transfer
-from .x86 import R10
+from ..program import Transfer
+from .instructions import R10
+from .program import Node, Program
 
 
 def mark_live(program: Program) -> None:
