@@ -13,6 +13,9 @@
 #include "raw_syscall.h"
 
 #define EXPORT __attribute__((visibility("default")))
+#define ALIAS(name, original)                                                                      \
+    EXPORT __typeof__(sdrob_libc_##original) sdrob_libc_##name                                     \
+        __attribute__((alias("sdrob_libc_" #original)))
 #define GENERAL_REGISTERS_ONLY __attribute__((target("general-regs-only")))
 
 /* The wrapper's own frame: its caller's %rbp, then its return address. */
@@ -59,6 +62,9 @@ bool sdrob_is_writable(const void *address, size_t size, const void *frame);
 
 /* `floor` is the lowest address of the stack that the writer itself does not need. */
 GENERAL_REGISTERS_ONLY bool sdrob_is_writable_above(uintptr_t start, size_t size, uintptr_t floor);
+
+/* Whether a domain may call this unchecked function through a pointer. */
+GENERAL_REGISTERS_ONLY bool sdrob_is_callable(uintptr_t function);
 
 /* What _FORTIFY_SOURCE asks of a write of `size` bytes to an object of `room` bytes. */
 void sdrob_require_room(const void *address, size_t size, size_t room, const void *frame);

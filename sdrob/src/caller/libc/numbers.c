@@ -30,24 +30,38 @@ static inline bool read_short_decimal(const char *text, char **end, long *value,
     return at != text;
 }
 
-EXPORT long sdrob_libc_strtol(const char *text, char **end, int base) {
+/* From glibc 2.38, headers choose between two versions of each conversion to an integer: C23's also
+ * reads "0b101". These names reach one version whatever this file's headers chose. */
+typedef long integer_reader(const char *text, char **end, int base);
+integer_reader c99_strtol __asm__("strtol"), c99_strtoul __asm__("strtoul");
+__attribute__((weak)) integer_reader c23_strtol __asm__("__isoc23_strtol");
+__attribute__((weak)) integer_reader c23_strtoul __asm__("__isoc23_strtoul");
+
+static inline long read_integer(integer_reader *reader, const char *text, char **end, int base,
+                                const void *frame) {
     long value;
-    if (base == 10 && read_short_decimal(text, end, &value, FRAME))
+    if (base == 10 && read_short_decimal(text, end, &value, frame))
         return value;
-    int saved = prepare(end, FRAME);
-    value = strtol(text, end, base);
+    int saved = prepare(end, frame);
+    value = reader(text, end, base);
     return_errno(saved);
     return value;
 }
 
-EXPORT unsigned long sdrob_libc_strtoul(const char *text, char **end, int base) {
-    long digits;
-    if (base == 10 && read_short_decimal(text, end, &digits, FRAME))
-        return (unsigned long)digits;
-    int saved = prepare(end, FRAME);
-    unsigned long value = strtoul(text, end, base);
-    return_errno(saved);
-    return value;
+EXPORT long sdrob_libc_strtol(const char *text, char **end, int base) {
+    return read_integer(c99_strtol, text, end, base, FRAME);
+}
+
+EXPORT long sdrob_libc_strtoul(const char *text, char **end, int base) {
+    return read_integer(c99_strtoul, text, end, base, FRAME);
+}
+
+EXPORT long sdrob_libc___isoc23_strtol(const char *text, char **end, int base) {
+    return read_integer(c23_strtol ? c23_strtol : c99_strtol, text, end, base, FRAME);
+}
+
+EXPORT long sdrob_libc___isoc23_strtoul(const char *text, char **end, int base) {
+    return read_integer(c23_strtoul ? c23_strtoul : c99_strtoul, text, end, base, FRAME);
 }
 
 EXPORT double sdrob_libc_strtod(const char *text, char **end) {
@@ -71,21 +85,15 @@ EXPORT long double sdrob_libc_strtold(const char *text, char **end) {
     return value;
 }
 
-/* All of these are 64 bits wide. From glibc 2.38, headers may choose the C23 names; they get the
- * version that this file was compiled against, which is then the C23 one. */
-#define ALIAS(name, original)                                                                      \
-    EXPORT __typeof__(sdrob_libc_##original) sdrob_libc_##name                                     \
-        __attribute__((alias("sdrob_libc_" #original)))
+/* All of these are 64 bits wide. */
 ALIAS(strtoll, strtol);
 ALIAS(strtoimax, strtol);
-ALIAS(__isoc23_strtol, strtol);
-ALIAS(__isoc23_strtoll, strtol);
-ALIAS(__isoc23_strtoimax, strtol);
 ALIAS(strtoull, strtoul);
 ALIAS(strtoumax, strtoul);
-ALIAS(__isoc23_strtoul, strtoul);
-ALIAS(__isoc23_strtoull, strtoul);
-ALIAS(__isoc23_strtoumax, strtoul);
+ALIAS(__isoc23_strtoll, __isoc23_strtol);
+ALIAS(__isoc23_strtoimax, __isoc23_strtol);
+ALIAS(__isoc23_strtoull, __isoc23_strtoul);
+ALIAS(__isoc23_strtoumax, __isoc23_strtoul);
 
 EXPORT long sdrob_libc_atol(const char *text) {
     return sdrob_libc_strtol(text, NULL, 10);

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's name */
 int __vsnprintf_chk(char *, size_t, int, size_t, const char *, va_list);
+int __vsprintf_chk(char *, int, size_t, const char *, va_list);
 
 /* Errs towards yes: after a malformed conversion such as %5%, no "%%" is trusted to be one. */
 static bool has_percent_n(const char *format) {
@@ -69,11 +69,14 @@ static int bounded(char *to, size_t size, int flag, size_t room, const char *for
     return __vsnprintf_chk(to, size, flag, room, format, arguments);
 }
 
+/* From glibc 2.37, snprintf with a size of SIZE_MAX drops the last character, so it cannot stand in
+ * for sprintf. A domain's call has its size cut to the real length first. */
 static int unbounded(char *to, int flag, size_t room, const char *format, va_list arguments,
                      const void *frame) {
-    if (room == SIZE_MAX && flag == 0 && !in_domain())
-        return vsprintf(to, format, arguments);
-    int length = bounded(to, room, flag, room, format, arguments, frame);
+    if (!in_domain())
+        return room == SIZE_MAX && flag == 0 ? vsprintf(to, format, arguments)
+                                             : __vsprintf_chk(to, flag, room, format, arguments);
+    int length = print_in_domain(to, room, format, arguments, frame);
     if (length >= 0)
         sdrob_require_room(to, (size_t)length + 1, room, frame);
     return length;

@@ -12,18 +12,6 @@ sdrob_checks:
         .quad   0, -1, -1, 0, 0, 0
         .size   sdrob_checks, . - sdrob_checks
 
-/* The unchecked functions that a domain may call through a pointer, ended by NULL. */
-#define READS(name) .quad name
-#define WRAPPED(name) .quad sdrob_libc_##name
-#define COMPUTES(name)
-        .section .data.rel.ro, "aw"
-        .p2align 3
-        .globl  sdrob_callable
-        .hidden sdrob_callable
-sdrob_callable:
-#include "../toolchain/libc.def"
-        .quad   0
-
         .macro  BEGIN name
         .p2align 4
         .globl  \name

@@ -12,8 +12,6 @@ struct site {
 /* A piece of a store check: size, MORE_PIECES unless it is the last, and offset << 16. */
 #define MORE_PIECES 0x8000
 
-extern const void *const sdrob_callable[];
-
 /* Every slow path ends in an eight-byte lea and a five-byte jump back to the check. */
 GENERAL_REGISTERS_ONLY __attribute__((noreturn)) static void
 fail_at(const struct site *site, enum sdrob_cause cause, uintptr_t address, const char *reason) {
@@ -62,10 +60,8 @@ GENERAL_REGISTERS_ONLY void sdrob_judge_return(const struct site *site) {
 }
 
 GENERAL_REGISTERS_ONLY void sdrob_judge_call(const struct site *site) {
-    for (const void *const *function = sdrob_callable; *function; function++)
-        if ((uintptr_t)*function == site->r11)
-            return;
-    fail_at(site, SDROB_CAUSE_CONTROL_FLOW, site->r11, "call to code built without checks");
+    if (!sdrob_is_callable(site->r11))
+        fail_at(site, SDROB_CAUSE_CONTROL_FLOW, site->r11, "call to code built without checks");
 }
 
 /* Code at a label mark assumes only that %rsp is on the stack. */
