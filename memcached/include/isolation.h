@@ -8,7 +8,8 @@ bool isolation_parse_option(const char *list);
 void isolation_help(void);
 
 /* Start-up, in this order. Each prints its cause and exits if it fails. */
-void isolation_start(void);
+void isolation_start(bool detaches);
+int isolation_await_daemon(void); /* the exit status of the command that -d leaves behind */
 void isolation_start_reporter(void);
 void isolation_start_worker(LIBEVENT_THREAD *thread);
 

@@ -4,6 +4,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from farewell import binary_error
 from watched import LAB, NEGATIVE_LENGTH, NULL_READ, SMASHED_STACK
 
 from mcsdrob.client import Opcode, binary_request, set_request
@@ -39,7 +40,7 @@ def test_a_thousand_cve_2011_4971_packets_cost_a_thousand_connections(start):
 
     def attack(count):
         for _ in range(count):
-            assert server.fault(NEGATIVE_LENGTH) == b""
+            assert server.fault(NEGATIVE_LENGTH) == binary_error(NEGATIVE_LENGTH)
         expected = str(server.expected_rollbacks)
         wait_for(lambda: observer.stats("sdrob")["sdrob_rollbacks"] == expected, "the count")
         return resources(server, observer), server.memory_kib("RssAnon")

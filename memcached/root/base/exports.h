@@ -5,7 +5,8 @@
 bool upstream_rbuf_alloc(conn *c);
 void upstream_rbuf_release(conn *c);
 bool upstream_update_event(conn *c, int flags);
-int upstream_transmit(conn *c);
+/* Sends once. `moved` says whether the queue of responses got any shorter. */
+int upstream_transmit(conn *c, bool *moved);
 int upstream_read_chunks(conn *c);
 /* Closes the connection, at once or when its reads from extstore have returned. */
 void upstream_close(conn *c);

@@ -15,8 +15,12 @@ bool upstream_update_event(conn *c, int flags) {
     return update_event(c, flags);
 }
 
-int upstream_transmit(conn *c) {
-    return IS_UDP(c->transport) ? transmit_udp(c) : transmit(c);
+int upstream_transmit(conn *c, bool *moved) {
+    const mc_resp *head = c->resp_head;
+    int unsent = head != NULL ? head->tosend : 0;
+    int result = IS_UDP(c->transport) ? transmit_udp(c) : transmit(c);
+    *moved = head != NULL && (c->resp_head != head || head->tosend != unsent);
+    return result;
 }
 
 int upstream_read_chunks(conn *c) {

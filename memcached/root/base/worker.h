@@ -63,6 +63,8 @@ struct worker {
     bool facts_current;     /* stats_facts was made for the open response */
     bool settings_open;     /* settings_before is valid */
     size_t response_credit; /* responses that the input so far can justify */
+    const char *request;    /* where the domain says that the latest request starts; unchecked */
+    mc_resp *unfinished;    /* that request's first response, until it is sent */
     uint64_t classes_used;  /* slab classes whose counters the domain may have raised */
     struct ledger ledger;
     int domain;
@@ -77,8 +79,8 @@ struct worker {
 /* NULL on other threads, and when isolation is off. */
 extern __thread struct worker *current_worker __attribute__((tls_model("initial-exec")));
 
-/* Gives the domain a fresh exchange; needed after each rollback. */
-void worker_make_exchange(struct worker *w);
+/* Gives the domain a fresh exchange; needed after each rollback. False if there is no memory. */
+bool worker_make_exchange(struct worker *w);
 
 static inline bool holds_lock(const struct worker *w) {
     return w->unmet & UNLOCKED;

@@ -1,9 +1,9 @@
-/* One client event: copy the connection in, run the domain, and take back what checks out. */
+/* One client event: copy the connection in, run the domain, and act on how it ended. */
 #include "root/base/check.h"
-#include "root/gates/counters.h"
 #include "root/base/exports.h"
 #include "root/gates/gates.h"
 #include "root/gates/response.h"
+#include "root/event/farewell.h"
 #include "root/event/rollback.h"
 
 /* Replies to errors need no input of their own. */
@@ -41,6 +41,8 @@ static void begin(struct worker *w, conn *c) {
     w->thread->cur_sfd = c->sfd;
     if (unlikely(IS_UDP(c->transport)))
         begin_datagram(w, c);
+    w->request = c->state == conn_nread ? NULL : c->rcurr;
+    w->unfinished = c->state == conn_nread ? c->resp : NULL;
 
     x->conn = *c;
     x->conn.thread = &x->thread;
@@ -55,58 +57,6 @@ static void begin(struct worker *w, conn *c) {
     x->has_first_read = c->state == conn_read && c->rbytes == 0 && !IS_UDP(c->transport);
     if (x->has_first_read)
         x->first_read = read_into_buffer(w, c->rbuf, (size_t)c->rsize);
-}
-
-/* The parser's own memory between events. No code in root reads it, so any value will do. */
-static void keep_parser_state(conn *c, const conn *copy) {
-    c->substate = copy->substate;
-    c->cmd = copy->cmd;
-    c->cas = copy->cas;
-    c->opaque = copy->opaque;
-    c->keylen = copy->keylen;
-    c->binary_header = copy->binary_header;
-    c->rlbytes = copy->rlbytes;
-    c->sbytes = copy->sbytes;
-    c->request_id = copy->request_id;
-    c->close_after_write = untrusted_flag(&copy->close_after_write);
-    if (needs_file_login(c))
-        c->sasl_started = untrusted_flag(&copy->sasl_started);
-}
-
-/* The states in which upstream's machine stops. */
-static bool can_rest_in(const conn *c, enum conn_states state) {
-    if (state == conn_io_queue)
-        return c->resps_suspended > 0;
-    return state == conn_read || state == conn_new_cmd || state == conn_nread ||
-           state == conn_swallow || state == conn_mwrite || state == conn_closing;
-}
-
-long gate_finish(struct worker *w) {
-    conn *c = w->conn;
-    const conn *copy = &w->exchange->conn;
-    enum conn_states state = handed_off(w) ? conn_watch : copy->state;
-    enum close_reasons reason = copy->close_reason;
-    require(handed_off(w) || can_rest_in(c, state), "connection left in a wrong state");
-    require((unsigned)reason <= SHUTDOWN_CLOSE, "unknown reason to close");
-    accept_protocol(w);
-    accept_read_position(w);
-    if (state == conn_nread)
-        response_park(w);
-    else
-        response_commit(w);
-    counters_collect(w);
-
-    keep_parser_state(c, copy);
-    c->close_reason = reason;
-    if (copy->last_cmd_time != c->last_cmd_time)
-        c->last_cmd_time = current_time;
-    /* The domain may end a SASL login, never begin one. */
-    if (c->protocol == binary_prot && !untrusted_flag(&copy->authenticated))
-        c->authenticated = false;
-    if (!handed_off(w))
-        c->state = state;
-    w->unmet |= UNFINISHED;
-    return 0;
 }
 
 static void end(const struct worker *w) {
@@ -124,6 +74,10 @@ bool isolation_drive(conn *c) {
     struct worker *w = current_worker;
     if (w == NULL || is_for_root(c))
         return false;
+    if (unlikely(is_in_farewell(c))) {
+        farewell_continue(c);
+        return true;
+    }
     /* Most events begin by asking for a read buffer. Taking it here saves a gate. */
     if (unlikely(c->state == conn_closing || (c->state == conn_read && !upstream_rbuf_alloc(c)))) {
         upstream_close(c);

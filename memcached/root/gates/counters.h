@@ -1,5 +1,5 @@
 /* Protocol code counts into the exchange, without locks, and root collects the counts before each
- * reply. A rollback loses only those of the commands whose replies it also loses. */
+ * reply. A rollback loses the counts since the last reply. */
 #ifndef COUNTERS_H
 #define COUNTERS_H
 

@@ -114,6 +114,10 @@ long gate_read_datagram(struct worker *w) {
                              &c->request_addr_size);
     if (count < 0)
         return -errno;
+    /* Root reads the request's id too, to answer a datagram that is rolled back early. */
+    if (count < UDP_HEADER_SIZE)
+        return 0;
+    c->request_id = (uint8_t)c->rbuf[0] << 8 | (uint8_t)c->rbuf[1];
     c->rbuf_filled = (int)count;
     c->rcurr = c->rbuf;
     c->rbytes = 0;
@@ -176,11 +180,13 @@ long gate_transmit(struct worker *w) {
     conn *copy = &w->exchange->conn;
     require(c->resps_suspended == 0, "response still waiting for extstore");
     response_commit(w);
+    w->unfinished = NULL;
     /* A client that has its reply may ask for statistics on another connection. */
     counters_collect(w);
 
     c->state = conn_mwrite;
-    int result = upstream_transmit(c);
+    bool moved;
+    int result = upstream_transmit(c, &moved);
     if (c->state != conn_mwrite)
         copy->state = c->state;
     copy->ev_flags = c->ev_flags;

@@ -11,10 +11,14 @@ long gate_response_start(struct worker *w) {
     require(w->response_credit > 0, "more responses than requests");
     w->response_credit--;
     response_commit(w);
-    if (unlikely(IS_UDP(c->transport)))
-        c->request_id = w->exchange->conn.request_id;
+    accept_protocol(w);
     if (unlikely(!resp_start(c)))
         return false;
+    /* The parser moves on only after a request, and a multi-get has a response for each key. */
+    const char *position = w->exchange->conn.rcurr;
+    if (w->unfinished == NULL || position != w->request)
+        w->unfinished = c->resp;
+    w->request = position;
     response_open(w);
     return true;
 }
@@ -57,6 +61,7 @@ long gate_responses_discard(struct worker *w) {
     /* Only reads that have not yet gone to extstore's threads can be taken back. */
     require(!w->inherited_io, "responses discarded while extstore writes to them");
     w->response_open = false;
+    w->unfinished = NULL;
     ledger_release_all(w);
     conn_release_items(w->conn);
     copy->item = NULL;

@@ -38,7 +38,7 @@ static bool is_bool(const bool *value) {
 }
 
 static bool lru_shares_fit(const struct settings *new) {
-    return (uint32_t) new->hot_lru_pct + (uint32_t) new->warm_lru_pct <= 80;
+    return (uint32_t)new->hot_lru_pct + (uint32_t)new->warm_lru_pct <= 80;
 }
 
 /* By bytes, because a ratio may be NaN. */

@@ -6,9 +6,9 @@
 
 #include "root/base/clock.h"
 #include "root/base/exports.h"
-#include "root/base/options.h"
-#include "root/report/report.h"
 #include "root/base/fail.h"
+#include "root/base/options.h"
+#include "root/report/json.h"
 
 /* The times of the latest max_rollbacks rollbacks, as a ring. */
 static uint64_t *recent;
@@ -40,6 +40,14 @@ void limit_start(void) {
         fail_to_start("no memory for sdrob_max_rollbacks");
 }
 
+static void log_exit(void) {
+    struct json line;
+    json_begin(&line, "sdrob_exit");
+    json_number(&line, "rollbacks", options.max_rollbacks);
+    json_number(&line, "window", options.rollback_window);
+    json_log(&line);
+}
+
 void limit_note_rollback(void) {
     uint64_t limit = options.max_rollbacks;
     if (limit == 0)
@@ -50,7 +58,7 @@ void limit_note_rollback(void) {
     uint64_t oldest = recent[count % limit];
     if (!reached && count >= limit && now - oldest <= options.rollback_window * NS_PER_SECOND) {
         __atomic_store_n(&reached, true, __ATOMIC_RELAXED);
-        report_exit();
+        log_exit();
         upstream_stop_gracefully();
     }
     pthread_mutex_unlock(&lock);

@@ -1,14 +1,12 @@
 /* Process-wide set-up, and the slabs' memory. */
-#include "root/base/fail.h"
-
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "root/base/executable.h"
-#include "root/report/limit.h"
+#include "root/base/fail.h"
 #include "root/base/options.h"
-#include "root/report/report.h"
 #include "root/base/worker.h"
+#include "root/report/limit.h"
+#include "root/report/log.h"
 
 /* The slabs and the hash table. */
 #define DATA_DOMAINS 2
@@ -33,25 +31,24 @@ static void choose(enum sdrob_setting setting, long option, const char *variable
 static void warn_of_few_keys(void) {
     int keys = sdrob_key_count() - DATA_DOMAINS;
     if (settings.num_threads > keys)
-        fprintf(stderr,
-                "sdrob: %d workers take turns with %d protection keys, which is safe but slow; "
-                "use fewer workers, or -o sdrob_backend=soft\n",
-                settings.num_threads, keys);
+        log_notice("%d workers take turns with %d protection keys, which is safe but slow; "
+                   "use fewer workers, or -o sdrob_backend=soft",
+                   settings.num_threads, keys);
 }
 
 static void announce(void) {
     long backend = sdrob_get(SDROB_SET_BACKEND);
     if (backend == SDROB_BACKEND_OFF) {
-        fprintf(stderr, "sdrob: backend=off: requests are not isolated\n");
+        log_notice("backend=off: requests are not isolated");
         return;
     }
-    fprintf(stderr, "sdrob: backend=%s strict=%s time_limit_ms=%ld scrub=%s\n",
-            sdrob_backend_name(backend), sdrob_get(SDROB_SET_STRICT) ? "on" : "off",
-            sdrob_get(SDROB_SET_TIME_LIMIT_MS), options.scrub ? "on" : "off");
+    log_notice("backend=%s strict=%s time_limit_ms=%ld scrub=%s", sdrob_backend_name(backend),
+               sdrob_get(SDROB_SET_STRICT) ? "on" : "off", sdrob_get(SDROB_SET_TIME_LIMIT_MS),
+               options.scrub ? "on" : "off");
     if (backend == SDROB_BACKEND_PKU)
         warn_of_few_keys();
     if (settings.proxy_enabled)
-        fprintf(stderr, "sdrob: the proxy runs unisolated: a fault in it stops the server\n");
+        log_notice("the proxy runs unisolated: a fault in it stops the server");
 }
 
 static void refuse_protections_when_off(void) {
@@ -62,7 +59,8 @@ static void refuse_protections_when_off(void) {
         fail_to_start("backend=off cannot give the protection that other sdrob options ask for");
 }
 
-void isolation_start(void) {
+void isolation_start(bool detaches) {
+    log_open();
     must(sdrob_set(SDROB_SET_VAULT_KEYS, 0));
     choose(SDROB_SET_BACKEND, options.backend, "SDROB_BACKEND", SDROB_BACKEND_AUTO);
     choose(SDROB_SET_STRICT, options.strict, "SDROB_STRICT", false);
@@ -70,20 +68,20 @@ void isolation_start(void) {
            DEFAULT_TIME_LIMIT_MS);
     choose(SDROB_SET_STACK_SIZE, OPTION_UNSET, "SDROB_STACK_SIZE", DOMAIN_STACK_SIZE);
     choose(SDROB_SET_HEAP_LIMIT, OPTION_UNSET, "SDROB_HEAP_LIMIT", DOMAIN_HEAP_LIMIT);
-    if (sdrob_start() != SDROB_OK)
-        fail_to_start(sdrob_error_detail());
+    must(sdrob_start());
     refuse_protections_when_off();
 
     must(sdrob_create(SLABS_DOMAIN, SDROB_DATA_DOMAIN));
     must(sdrob_create(HASH_TABLE_DOMAIN, SDROB_DATA_DOMAIN));
     executable_locate();
     announce();
+    if (detaches)
+        fail_through_parent();
 }
 
 void isolation_start_reporter(void) {
     limit_start();
-    if (sdrob_get(SDROB_SET_BACKEND) != SDROB_BACKEND_OFF)
-        report_start();
+    log_start();
 }
 
 void *isolation_alloc_slab_page(size_t size) {

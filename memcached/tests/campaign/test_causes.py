@@ -35,7 +35,7 @@ def assert_contained(rig, fault, cause, target=""):
     for bystander in bystanders:
         bystander.begin()
     plan, received = strike(rig, fault, target)
-    assert received == b""
+    assert received == b"SERVER_ERROR request rolled back\r\n"
     assert b" fetch=yes " in rig.control.command(b"me small"), "the fault came before the lookup"
     for bystander in bystanders:
         bystander.finish()

@@ -3,20 +3,9 @@
 
 #include <stdlib.h>
 
-#include "root/gates/gates.h"
-#include "root/base/options.h"
 #include "root/base/fail.h"
-
-__thread struct worker *current_worker;
-__thread struct exchange *current_exchange;
-
-void worker_make_exchange(struct worker *w) {
-    w->exchange = sdrob_calloc(w->domain, 1, sizeof(*w->exchange));
-    if (w->exchange == NULL)
-        fail_to_start("no memory for a worker's domain");
-    current_exchange = w->exchange;
-    w->classes_used = 0;
-}
+#include "root/base/options.h"
+#include "root/gates/gates.h"
 
 static void find_stack(struct worker *w) {
     pthread_attr_t attributes;
@@ -28,11 +17,7 @@ static void find_stack(struct worker *w) {
     w->stack_low = (uintptr_t)low;
 }
 
-void isolation_start_worker(LIBEVENT_THREAD *thread) {
-    long backend = sdrob_get(SDROB_SET_BACKEND);
-    if (backend == SDROB_BACKEND_OFF)
-        return;
-
+static void make_domain(LIBEVENT_THREAD *thread, long backend) {
     struct worker *w = calloc(1, sizeof(*w));
     if (w == NULL)
         fail_to_start("no memory for a worker");
@@ -46,6 +31,16 @@ void isolation_start_worker(LIBEVENT_THREAD *thread) {
     must(sdrob_dprotect(w->domain, SLABS_DOMAIN, SDROB_READ_ENABLE));
     must(sdrob_dprotect(w->domain, HASH_TABLE_DOMAIN, SDROB_READ_ENABLE));
     must(sdrob_set_gates(w->domain, gate_table, GATE_COUNT));
-    worker_make_exchange(w);
+    if (!worker_make_exchange(w))
+        must(SDROB_ERR_NO_MEMORY);
     current_worker = w;
+}
+
+void isolation_start_worker(LIBEVENT_THREAD *thread) {
+    static _Atomic int started;
+    long backend = sdrob_get(SDROB_SET_BACKEND);
+    if (backend != SDROB_BACKEND_OFF)
+        make_domain(thread, backend);
+    if (++started == settings.num_threads)
+        fail_release_parent();
 }
