@@ -23,15 +23,9 @@ SERVER_LIBS := -levent -lsasl2 -lssl -lcrypto -lseccomp -lm -ldl
 RELEASE := -DNDEBUG
 DEBUG := -DMEMCACHED_DEBUG
 
-UPSTREAM_UNITS := memcached hash jenkins_hash murmur3_hash slabs items assoc thread daemon \
-	stats_prefix util cache bipbuffer base64 logger crawler itoa_ljust slab_automove slabs_mover \
-	authfile restart proto_text proto_bin proto_parser vendor/mcmc/mcmc linux_priv sasl_defs \
-	proto_proxy proxy_xxhash proxy_ustats proxy_ratelim proxy_jump_hash proxy_request proxy_result \
-	proxy_inspector proxy_mutator proxy_network proxy_lua proxy_luafgen proxy_config \
-	proxy_ring_hash proxy_internal proxy_tls md5 extstore crc32c storage slab_automove_extstore tls
-LUA_UNITS := lapi lcode lctype ldebug ldo ldump lfunc lgc llex lmem lobject lopcodes lparser \
-	lstate lstring ltable ltm lundump lvm lzio lauxlib lbaselib lcorolib ldblib liolib lmathlib \
-	loadlib loslib lstrlib ltablib lutf8lib linit
+# Make needs the list before it has fetched upstream, and the library builds without fetching it.
+UNITS_FILE := memcached/upstream-units.mk
+include $(UNITS_FILE)
 LUA_OBJECTS := $(LUA_UNITS:%=$(BUILD)/obj/lua/%.o)
 
 series_files = $(1)/series $(wildcard $(1)/*.patch)
@@ -50,6 +44,10 @@ $(PRISTINE).stamp: memcached/upstream.pin | $(BUILD_PACKAGES)
 	@touch $@
 
 $(CONFIG)/config.h: $(PRISTINE).stamp
+	@scripts/upstream-units.sh $(PRISTINE) | diff $(UNITS_FILE) - >&2 || { \
+		echo "Upstream's Makefile.am names other files than $(UNITS_FILE). Decide whether"; \
+		echo "each belongs in the domain too, then write that file with scripts/upstream-units.sh."; \
+		exit 1; } >&2
 	@mkdir -p $(@D)
 	@echo '  CONFIGURE upstream'
 	@cd $(@D) && $(PRISTINE)/configure CC="$(CC)" --disable-docs $(FEATURES) >configure.out 2>&1 \
@@ -91,8 +89,6 @@ define link_server
 @$(CC) $(SERVER_CFLAGS) $(SERVER_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(SERVER_LIBS)
 endef
 
-TESTAPP_UNITS := testapp util stats_prefix jenkins_hash murmur3_hash cache crc32c
-
 $(BUILD)/bin/memcached-stock: $(call objects,stock)
 	$(link_server)
 $(BUILD)/bin/memcached-stock-debug: $(call objects,stock-debug)
@@ -103,6 +99,8 @@ $(BUILD)/bin/testapp: $(TESTAPP_UNITS:%=$(BUILD)/obj/tools/%.o)
 	$(link_server)
 $(BUILD)/bin/timedrun $(BUILD)/bin/sizes: $(BUILD)/bin/%: $(BUILD)/obj/tools/%.o
 	$(link_server)
+$(BUILD)/bin/timedrun-noting: memcached/tests/upstream/note_death.c $(BUILD)/obj/tools/timedrun.o
+	$(link_server) $< -Wl,--wrap=waitpid
 $(eval $(call compile_tree,tools,upstream,))
 
 .PHONY: source stock stock-debug lab upstream-tools
@@ -111,3 +109,9 @@ stock: $(BUILD)/bin/memcached-stock
 stock-debug: $(BUILD)/bin/memcached-stock-debug
 lab: $(BUILD)/bin/memcached-lab-stock
 upstream-tools: $(addprefix $(BUILD)/bin/,testapp timedrun sizes)
+
+# MEMCACHED_TARBALL names the new release here, so the pinned one must not be taken from it.
+.PHONY: rebase
+rebase: | $(call packages,rebase)
+	@MAKEFLAGS= MEMCACHED_TARBALL= $(MAKE) --no-print-directory --silent $(PRISTINE).stamp
+	@scripts/rebase.sh '$(VERSION)' $(PRISTINE) $(BUILD)/rebase
