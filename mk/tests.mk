@@ -4,7 +4,7 @@ SERVER_TEST_TOOLS := $(VENV) | $(call packages,server-tests)
 LAB_SERVERS := $(addprefix $(BUILD)/bin/,memcached-lab memcached-lab-stock)
 TESTED_SERVERS := $(addprefix $(BUILD)/bin/,memcached memcached-stock) $(LAB_SERVERS)
 UPSTREAM_SUITE := $(BUILD)/src.stamp \
-	$(addprefix $(BUILD)/bin/,memcached-debug memcached-stock-debug testapp timedrun)
+	$(addprefix $(BUILD)/bin/,memcached-debug memcached-stock-debug testapp timedrun-noting)
 
 ON_SOFT := SDROB_BACKEND=soft
 ON_PKU := SDROB_BACKEND=pku scripts/pku-guest.sh --timeout 7200
@@ -36,6 +36,11 @@ test-server-pku test-server-pku-all test-upstream-pku test-upstream-pku-strict: 
 
 test-server: $(UPSTREAM_SUITE)
 	$(ON_SOFT) $(SERVER_PYTEST) $(SIDE_BY_SIDE) $(SERVER_SUITE) memcached/tests/project
+
+# Without the checks of the project's own files.
+.PHONY: test-server-alone
+test-server-alone: $(TESTED_SERVERS) $(UPSTREAM_SUITE) $(SERVER_TEST_TOOLS)
+	$(ON_SOFT) $(SERVER_PYTEST) $(SIDE_BY_SIDE) $(SERVER_SUITE)
 
 test-server-strict:
 	SDROB_STRICT=1 $(ON_SOFT) $(SERVER_PYTEST) $(SIDE_BY_SIDE) $(SERVER_SUITE) \

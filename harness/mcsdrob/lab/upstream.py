@@ -1,4 +1,4 @@
-"""Runs upstream's testapp and t/*.t, unchanged, and fails on any rollback.
+"""Runs upstream's testapp and t/*.t, unchanged, and fails on any rollback, recovery or crash.
 
 SDROB_BACKEND and SDROB_STRICT choose the mode. Whatever does not pass is run against stock too,
 and counts against us unless stock does no better.
@@ -26,6 +26,8 @@ from mcsdrob.server import Server, binary, build_dir
 OURS, STOCK = "memcached-debug", "memcached-stock-debug"
 _BASIC_TLS = re.compile(r"testapp|t/(binary|getset|ssl.*)\.t")  # upstream's test_basic_tls
 _TIME_LIMIT = 1800
+# A file can see its connection break, and end, before the crash behind that has been noted.
+_LAST_WORDS = 2
 
 
 class Verdict(enum.Enum):
@@ -48,7 +50,7 @@ class Result:
     verdict: Verdict
     checks: int
     skipped_checks: int
-    rollbacks: int
+    faults: int  # rollbacks, recoveries and deaths by a fatal signal
     note: str
     retried: bool = False
 
@@ -75,16 +77,16 @@ def _prepare(folder: Path, program: str) -> None:
     for name in ("doc", "vendor"):
         (folder / name).symlink_to(source / name)
     (folder / "memcached-debug").symlink_to(binary(program))
-    for tool in ("testapp", "timedrun"):
-        (folder / tool).symlink_to(binary(tool))
+    (folder / "testapp").symlink_to(binary("testapp"))
+    (folder / "timedrun").symlink_to(binary("timedrun-noting"))
 
 
-def _execute(case: Case, folder: Path, log: Path, rollback_log: Path) -> bool:
+def _execute(case: Case, folder: Path, log: Path, fault_log: Path) -> bool:
     env = {
         **os.environ,
         "PATH": os.environ["PATH"] + ":/usr/sbin",  # saslpasswd2
         "RUN_SASL_TESTS": "1",
-        "SDROB_ROLLBACK_LOG": str(rollback_log),
+        "SDROB_ROLLBACK_LOG": str(fault_log),
         **({"SSL_TEST": "1"} if case.tls else {}),
     }
     command = ["./testapp"] if case.name == "testapp" else ["perl", case.name]
@@ -99,7 +101,10 @@ def _execute(case: Case, folder: Path, log: Path, rollback_log: Path) -> bool:
             start_new_session=True,
         )
     try:
-        return process.wait(_TIME_LIMIT) == 0
+        succeeded = process.wait(_TIME_LIMIT) == 0
+        if not succeeded:
+            time.sleep(_LAST_WORDS)
+        return succeeded
     except subprocess.TimeoutExpired:
         return False
     finally:
@@ -108,41 +113,41 @@ def _execute(case: Case, folder: Path, log: Path, rollback_log: Path) -> bool:
         process.wait()
 
 
-def _judge(output: bytes, *, succeeded: bool, rollbacks: list[str], log: Path) -> Result:
+def _judge(output: bytes, *, succeeded: bool, faults: list[str], log: Path) -> Result:
     """Both testapp and Test::More print TAP, and give their verdict as their exit status too."""
     oks = re.findall(rb"(?m)^ok \d+( # (?i:skip))?", output)
     skipped = sum(map(bool, oks))
     plan = re.search(rb"(?m)^1\.\.(\d+)(?: # SKIP (.*))?$", output)
-    if rollbacks:
-        verdict, note = Verdict.FAILED, f"{len(rollbacks)} rollbacks, first {rollbacks[0]}"
+    if faults:
+        verdict, note = Verdict.FAILED, f"{len(faults)} faults, first {faults[0]}"
     elif not succeeded or plan is None or len(oks) < int(plan[1]):
         verdict, note = Verdict.FAILED, f"see {log}"
     elif not oks:
         verdict, note = Verdict.SKIPPED, (plan[2] or b"").decode()
     else:
         verdict, note = Verdict.PASSED, ""
-    return Result(verdict, len(oks) - skipped, skipped, len(rollbacks), note)
+    return Result(verdict, len(oks) - skipped, skipped, len(faults), note)
 
 
 def run_case(case: Case, program: str, logs: Path) -> Result:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _prepare(folder, program)
-        (folder / "rollbacks").touch()
-        succeeded = _execute(case, folder, folder / "output", folder / "rollbacks")
-        rollbacks = (folder / "rollbacks").read_text(errors="replace").splitlines()
+        (folder / "faults").touch()
+        succeeded = _execute(case, folder, folder / "output", folder / "faults")
+        faults = (folder / "faults").read_text(errors="replace").splitlines()
         output = (folder / "output").read_bytes()
     logs.mkdir(parents=True, exist_ok=True)
     log = logs / f"{Path(case.name).name}{'.tls' if case.tls else ''}.log"
     # Some checks are named after their values, which would make a log hundreds of megabytes.
     log.write_bytes(b"\n".join(line[:300] for line in output.split(b"\n")))
-    return _judge(output, succeeded=succeeded, rollbacks=rollbacks, log=log)
+    return _judge(output, succeeded=succeeded, faults=faults, log=log)
 
 
 def run_suite(cases: list[Case], program: str, logs: Path, jobs: int) -> dict[Case, Result]:
     """Many files race the clock, so one that fails in the crowd runs once more, alone.
 
-    A rollback gets no second try.
+    A fault gets no second try.
     """
 
     def run_in_turn(group: list[Case]) -> dict[Case, Result]:
@@ -159,7 +164,7 @@ def run_suite(cases: list[Case], program: str, logs: Path, jobs: int) -> dict[Ca
             print(".", end="", flush=True)
     print()
     for case, result in results.items():
-        if result.verdict is Verdict.FAILED and not result.rollbacks:
+        if result.verdict is Verdict.FAILED and not result.faults:
             results[case] = replace(run_case(case, program, logs / "alone"), retried=True)
     return results
 
@@ -173,7 +178,7 @@ def _summary(results: dict[Case, Result]) -> str:
 
 
 def is_regression(ours: Result, stock: Result | None) -> bool:
-    if ours.rollbacks:
+    if ours.faults:
         return True
     if ours.verdict is Verdict.PASSED:
         return False
@@ -188,7 +193,8 @@ def _report(ours: dict[Case, Result], stock: dict[Case, Result]) -> int:
             print(f"{label}: {case}: {result.note} (stock: {stock[case].verdict.value})")
         elif result.retried:
             print(f"passed on a second try, alone: {case}")
-    print(f"ours: {_summary(ours)}, {sum(result.rollbacks for result in ours.values())} rollbacks")
+    faults = sum(result.faults for result in ours.values())
+    print(f"ours: {_summary(ours)}, {faults} rollbacks, recoveries or crashes")
     print(f"stock, on {len(stock)} of these {len(ours)}: {_summary(stock)}")
     # If nothing passes on either server, the harness is broken, and the comparison says nothing.
     any_passed = any(result.verdict is Verdict.PASSED for result in ours.values())

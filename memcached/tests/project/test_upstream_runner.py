@@ -18,10 +18,12 @@ def run_script(tmp_path, monkeypatch):
     shutil.copytree(build_dir() / "src/t", tmp_path / "src/t")
     (tmp_path / "bin").symlink_to(build_dir() / "bin")
     monkeypatch.setenv("BUILD", str(tmp_path))
+    monkeypatch.setattr(upstream, "_LAST_WORDS", 0)
 
     def run(script):
         (tmp_path / "src/t/sample.t").write_text(PRELUDE + script)
-        return upstream.run_case(Case("t/sample.t"), upstream.OURS, tmp_path / "logs")
+        case = Case("t/sample.t")
+        return upstream.run_suite([case], upstream.OURS, tmp_path / "logs", jobs=1)[case]
 
     return run
 
@@ -44,7 +46,27 @@ def test_verdicts(run_script, script, verdict):
 def test_a_rollback_fails_a_file_whose_checks_all_pass(run_script, monkeypatch):
     monkeypatch.setenv("SDROB_TIME_LIMIT_MS", "5")
     result = run_script(SERVED + LONG_GET + "done_testing();")
-    assert (result.verdict, result.checks, result.rollbacks) == (Verdict.FAILED, 1, 1)
+    assert (result.verdict, result.checks, result.faults) == (Verdict.FAILED, 1, 1)
+
+
+def first_time_only(tmp_path, code):
+    return f'if (mkdir "{tmp_path}/tried") {{ {code} }} done_testing();'
+
+
+def test_a_failed_check_gets_a_second_try(run_script, tmp_path):
+    result = run_script(SERVED + first_time_only(tmp_path, "ok(0);"))
+    assert (result.verdict, result.retried) == (Verdict.PASSED, True)
+
+
+@pytest.mark.parametrize(("name", "text"), [("SEGV", "Segmentation fault"), ("ABRT", "Aborted")])
+def test_a_crash_gets_no_second_try(run_script, tmp_path, monkeypatch, name, text):
+    monkeypatch.setattr(upstream, "OURS", upstream.STOCK)
+    crash = (
+        f'kill "{name}", mem_stats($server->sock)->{{pid}}; waitpid($server->{{pid}}, 0); ok(0);'
+    )
+    result = run_script(SERVED + first_time_only(tmp_path, crash))
+    assert (result.verdict, result.retried) == (Verdict.FAILED, False)
+    assert f"died: {text}" in result.note
 
 
 @pytest.mark.parametrize(
