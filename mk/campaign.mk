@@ -5,6 +5,8 @@ INJECT := $(BUILD)/obj/inject
 INJECT_CC = $(CC) $(call OUR_FLAGS,src) $(DEBUG) $(SERVER_CFLAGS) $(STRICT_WARNINGS) -MD -MP -c
 INJECT_OBJECTS := $(addprefix $(INJECT)/,inject.o points.o corrupt.o targets.o veto.o \
 	faults-soft.o faults-pku.o)
+INJECT_WRAPS := sdrob_run sdrob_set_gates sdrob_gate sdrob_calloc do_item_get do_item_touch \
+	do_add_delta item_alloc slabs_adjust_mem_limit slabs_reassign
 AUDIT_OBJECTS := $(INJECT)/audit.o $(INJECT)/audit_slabs.o
 UPSTREAM_HEADERS := $(BUILD)/src.stamp $(CONFIG)/config.h
 
@@ -32,7 +34,7 @@ $(BUILD)/bin/memcached-inject: $(filter-out %/slabs.o,$(call objects,debug)) $(D
 		$(INJECT)/image-traced.o $(BUILD)/obj/domain/debug-pku.o $(INJECT_OBJECTS) \
 		$(AUDIT_OBJECTS) $(SDROB_LIB)
 	$(link_server) $(SDROB_LDLIBS) \
-		-Wl,--wrap=sdrob_run,--wrap=sdrob_set_gates,--wrap=sdrob_gate,--wrap=sdrob_calloc
+		$(INJECT_WRAPS:%=-Wl,--wrap=%)
 
 # The fuzzers. Clang instruments our code and the upstream files that gates reach most. The rest,
 # the proxy above all, is taken from the debug build.
@@ -103,7 +105,7 @@ test-faults-pku:
 
 test-fuzz:
 	$(CAMPAIGN_PYTEST) memcached/tests/campaign/test_fuzz.py \
-		memcached/tests/campaign/test_gate_regressions.py
+		memcached/tests/campaign/test_gate_regressions.py memcached/tests/campaign/test_refusals.py
 
 test-campaign:
 	SDROB_BACKEND=soft $(RUN_CAMPAIGN)

@@ -51,12 +51,16 @@ def _gate_corpus(profile: str, choices: random.Random) -> Iterator[bytes]:
 
 
 def launch(target: str, profile: str, arguments: Sequence[str], *, trace: bool = False) -> str:
-    """Runs a fuzzer with libFuzzer's arguments, and returns its output unless it finds a fault."""
+    """Runs a fuzzer with libFuzzer's arguments, and returns its output unless it finds a fault.
+
+    Flags for the server may follow the profile's name.
+    """
+    profile, *more_flags = profile.split()
     with tempfile.TemporaryDirectory() as folder:
         flags, env = configure(profile, Path(folder))
         # That thread would hold references for up to a second after each input.
         flags += ["-m", "128", "-t", "1", "-c", "64", "-o", "no_lru_maintainer,hashpower=12"]
-        flags += ["-s", f"{folder}/socket", "-u", "root"]
+        flags += ["-s", f"{folder}/socket", "-u", "root", *more_flags]
         env |= {"SDROB_FUZZ_FLAGS": " ".join(flags), "SDROB_FUZZ_PASSWORD": PASSWORD.decode()}
         if trace:
             env["SDROB_FUZZ_TRACE"] = "1"
@@ -72,16 +76,23 @@ def launch(target: str, profile: str, arguments: Sequence[str], *, trace: bool =
     return output
 
 
-def replay(target: str, profile: str, *inputs: bytes) -> list[str]:
-    """Runs the inputs in one process, and returns the lines of the last one's trace."""
+def replay_each(target: str, profile: str, inputs: Sequence[bytes]) -> list[list[str]]:
+    """Runs the inputs in one process, and returns the lines of each one's trace."""
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, str(index)) for index in range(len(inputs))]
         for path, data in zip(paths, inputs, strict=True):
             path.write_bytes(data)
         # Leaks are still reported at exit. The flag only stops inputs from running twice.
         output = launch(target, profile, ["-detect_leaks=0", *map(str, paths)], trace=True)
-    lines = output.split(f"Running: {paths[-1]}\n")[1].split("Executed ")[0].splitlines()
-    return [line for line in lines if "sdrob_rollback" not in line]
+    output = re.sub(r'\{"event":"sdrob_.*\n', "", output)
+    return [
+        output.split(f"Running: {path}\n")[1].split("Executed ")[0].splitlines() for path in paths
+    ]
+
+
+def replay(target: str, profile: str, *inputs: bytes) -> list[str]:
+    """The trace of the last input."""
+    return replay_each(target, profile, inputs)[-1]
 
 
 def fuzz(target: str, profile: str, limit: str, seed: int) -> dict[str, int]:

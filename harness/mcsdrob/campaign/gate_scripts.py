@@ -14,9 +14,10 @@ def _names(macro: str, file: str) -> list[str]:
 
 
 GATES = _names("GATE", "include/gates.def")
-_BASES = _names("BASE", "fuzz/script.h")
-_FIELDS = _names("FIELD", "fuzz/script.h")
+_BASES = _names("BASE", "tests/fuzz/script.h")
+_FIELDS = _names("FIELD", "tests/fuzz/script.h")
 _CALL, _SET = 0, 1
+_PRETEND_BUFFER_SIZE = 255
 
 
 def _operand(operand: Operand) -> bytes:
@@ -36,6 +37,14 @@ def _step(kind: int, which: int, operands: tuple[Operand, ...]) -> bytes:
 
 def call(gate: str, *arguments: Operand) -> bytes:
     return _step(_CALL, GATES.index(gate), arguments)
+
+
+def finish_and_go_on() -> bytes:
+    return _step(_CALL, len(GATES) + GATES.index("finish"), ())
+
+
+def pretend_buffer_size(size: int) -> bytes:
+    return _step(_SET, _PRETEND_BUFFER_SIZE, (size,))
 
 
 def assign(**fields: Operand) -> bytes:

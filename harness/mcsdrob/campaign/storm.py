@@ -6,6 +6,7 @@ import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+from mcsdrob.campaign import require
 from mcsdrob.campaign.model import Bystander
 from mcsdrob.campaign.plans import Points, Strike
 from mcsdrob.campaign.rig import Rig
@@ -18,6 +19,16 @@ PROFILES = {"plain": 55, "extstore": 17, "udp": 10, "authfile": 8, "sasl": 8, "t
 
 # Damage can start an endless loop. Honest events stay far below this limit.
 _TIME_LIMIT = "sdrob_time_limit=" + ("500" if "PKU_GUEST" in os.environ else "100")
+
+# A storm proves nothing if its damage is harmless, or if the veto stands in for the gates. These
+# are shares of the corruptions; chance may miss either by _SLACK.
+_LEAST_ROLLBACKS, _MOST_VETOES, _SLACK = 0.08, 0.015, 5
+
+
+def require_real_damage(tally: Counter[str]) -> None:
+    count, caught, vetoed = tally["corruptions"], tally["corruptions rolled back"], tally["vetoed"]
+    require(caught >= _LEAST_ROLLBACKS * count - _SLACK, f"only {caught} of {count} rolled back")
+    require(vetoed <= _MOST_VETOES * count + _SLACK, f"{vetoed} of {count} were vetoed")
 
 
 def _load(bystander: Bystander, turns: queue.SimpleQueue[bool]) -> None:
@@ -72,6 +83,9 @@ def storm(profile: str, faults: int, *, seed: int = 0) -> Counter[str]:
         rig.doing = f"after the storm with seed {seed}"
         rig.require_no_leak()
         tally["requests checked"] = sum(bystander.requests for bystander in bystanders)
+        asked_for = tally["vetoed"] + victim.resets
+        tally["corruptions rolled back"] = rig.count("sdrob_rollbacks") - asked_for
+        require_real_damage(tally)
         for name, value in rig.stats("sdrob").items():
             if name.startswith("sdrob_rollbacks_") and profile != "udp":
                 tally[name.replace("sdrob_rollbacks_", "corruptions caught by ")] = int(value)

@@ -33,6 +33,8 @@ def _wait_for_event(plan: Plan, seen: int) -> None:
 class StreamVictim:
     """Makes a new connection for each run, and stays until the server closes it."""
 
+    resets = 0
+
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
 
@@ -72,6 +74,7 @@ class DatagramVictim:
     """All clients share one connection, so after each run another must still get its answer."""
 
     def __init__(self, rig: Rig) -> None:
+        self.resets = 0  # rollbacks that were not the strike's
         self._rig = rig
         self._victim, self._resetter, self._neighbour = (self._open() for _ in range(3))
         self._victim.setblocking(False)
@@ -101,6 +104,7 @@ class DatagramVictim:
         with self._rig.plans.armed(self._resetter, Strike("null_read")) as plan:
             self._resetter.send(_DATAGRAM)
             _wait_for_event(plan, 0)
+        self.resets += plan.fired
 
     def _check_neighbour(self) -> None:
         self._neighbour.send(_DATAGRAM + b"get model:udp\r\n")

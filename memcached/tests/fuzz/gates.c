@@ -44,7 +44,11 @@ static long evaluate(struct operand operand) {
 
 static void set_field(uint8_t which, long value) {
     struct exchange *x = current_worker->exchange;
-#define FIELD(name, member) {&x->member, sizeof(x->member)},
+    if (which == PRETEND_BUFFER_SIZE && getenv("SDROB_FUZZ_PRETEND") != NULL) {
+        current_worker->ledger.buffer.size = value;
+        return;
+    }
+#define FIELD(name, member) {&(member), sizeof(member)},
     const struct iovec fields[] = {FIELDS}; /* NOLINT(bugprone-sizeof-expression) */
 #undef FIELD
     const struct iovec *field = &fields[which % COUNT(fields)];
@@ -57,7 +61,8 @@ static void overwrite(bool in_scratch, uint16_t offset, long value) {
     memcpy(memory + offset % (size - sizeof(value)), &value, sizeof(value));
 }
 
-static void call(size_t gate, const struct operand *operands) {
+static void call(size_t which, const struct operand *operands) {
+    size_t gate = which % GATE_COUNT;
     long arguments[5];
     for (size_t i = 0; i < COUNT(arguments); i++)
         arguments[i] = evaluate(operands[i]);
@@ -66,7 +71,7 @@ static void call(size_t gate, const struct operand *operands) {
     results[0] = result;
     if (tracing)
         dprintf(STDOUT_FILENO, "%s %ld\n", gate_names[gate], result);
-    if (gate == GATE_finish)
+    if (which == GATE_finish)
         monitor_return();
 }
 
@@ -79,7 +84,7 @@ static void take_over(void) {
         const struct step *step = next_step++;
         steps_left--;
         if (step->kind % STEP_KINDS == STEP_CALL)
-            call(step->which % GATE_COUNT, step->operands);
+            call(step->which, step->operands);
         else if (step->kind % STEP_KINDS == STEP_SET)
             set_field(step->which, evaluate(step->operands[0]));
         else

@@ -21,12 +21,16 @@ struct __attribute__((packed)) operand {
 };
 
 enum step_kind {
-    STEP_CALL,      /* gate `which`, with five operands */
-    STEP_SET,       /* FIELDS[which] = the first operand */
+    STEP_CALL, /* gate `which`, with five operands. Past GATE_COUNT, `finish` does not return */
+    STEP_SET,  /* FIELDS[which] = the first operand */
     STEP_OVERWRITE, /* eight bytes of the exchange or, if `which` is odd, of the scratch memory,
                      * at the second operand's offset, with the first operand */
     STEP_KINDS
 };
+
+/* With SDROB_FUZZ_PRETEND, setting this field changes root's own record of the size of the ledger's
+ * buffer. No domain can; it spares the tests of two limits a gigabyte each. */
+#define PRETEND_BUFFER_SIZE 255
 
 struct __attribute__((packed)) step {
     uint8_t kind;
@@ -60,29 +64,42 @@ struct __attribute__((packed)) step {
     BASE(literal, "END\r\n")
 
 #define FIELDS                                                                                     \
-    FIELD(state, conn.state)                                                                       \
-    FIELD(protocol, conn.protocol)                                                                 \
-    FIELD(rcurr, conn.rcurr)                                                                       \
-    FIELD(rbytes, conn.rbytes)                                                                     \
-    FIELD(rlbytes, conn.rlbytes)                                                                   \
-    FIELD(authenticated, conn.authenticated)                                                       \
-    FIELD(sasl_started, conn.sasl_started)                                                         \
-    FIELD(close_reason, conn.close_reason)                                                         \
-    FIELD(counted, counted)                                                                        \
-    FIELD(item, resp.item)                                                                         \
-    FIELD(wbytes, resp.wbytes)                                                                     \
-    FIELD(parts, resp.iovcnt)                                                                      \
-    FIELD(chunked_part, resp.chunked_data_iov)                                                     \
-    FIELD(skip, resp.skip)                                                                         \
-    FIELD(noreply, resp.noreply)                                                                   \
-    FIELD(binary, resp.binary_prot)                                                                \
-    FIELD(base0, resp.iov[0].iov_base)                                                             \
-    FIELD(size0, resp.iov[0].iov_len)                                                              \
-    FIELD(base1, resp.iov[1].iov_base)                                                             \
-    FIELD(size1, resp.iov[1].iov_len)                                                              \
-    FIELD(base2, resp.iov[2].iov_base)                                                             \
-    FIELD(size2, resp.iov[2].iov_len)                                                              \
-    FIELD(base3, resp.iov[3].iov_base)                                                             \
-    FIELD(size3, resp.iov[3].iov_len)
+    FIELD(state, x->conn.state)                                                                    \
+    FIELD(protocol, x->conn.protocol)                                                              \
+    FIELD(rcurr, x->conn.rcurr)                                                                    \
+    FIELD(rbytes, x->conn.rbytes)                                                                  \
+    FIELD(rlbytes, x->conn.rlbytes)                                                                \
+    FIELD(authenticated, x->conn.authenticated)                                                    \
+    FIELD(sasl_started, x->conn.sasl_started)                                                      \
+    FIELD(close_reason, x->conn.close_reason)                                                      \
+    FIELD(counted, x->counted)                                                                     \
+    FIELD(item, x->resp.item)                                                                      \
+    FIELD(wbytes, x->resp.wbytes)                                                                  \
+    FIELD(parts, x->resp.iovcnt)                                                                   \
+    FIELD(chunked_part, x->resp.chunked_data_iov)                                                  \
+    FIELD(skip, x->resp.skip)                                                                      \
+    FIELD(noreply, x->resp.noreply)                                                                \
+    FIELD(binary, x->resp.binary_prot)                                                             \
+    FIELD(base0, x->resp.iov[0].iov_base)                                                          \
+    FIELD(size0, x->resp.iov[0].iov_len)                                                           \
+    FIELD(base1, x->resp.iov[1].iov_base)                                                          \
+    FIELD(size1, x->resp.iov[1].iov_len)                                                           \
+    FIELD(base2, x->resp.iov[2].iov_base)                                                          \
+    FIELD(size2, x->resp.iov[2].iov_len)                                                           \
+    FIELD(base3, x->resp.iov[3].iov_base)                                                          \
+    FIELD(size3, x->resp.iov[3].iov_len)                                                           \
+    FIELD(verbose, scratch.settings.verbose)                                                       \
+    FIELD(detail_enabled, scratch.settings.detail_enabled)                                         \
+    FIELD(hot_lru_pct, scratch.settings.hot_lru_pct)                                               \
+    FIELD(warm_lru_pct, scratch.settings.warm_lru_pct)                                             \
+    FIELD(hot_max_factor, scratch.settings.hot_max_factor)                                         \
+    FIELD(warm_max_factor, scratch.settings.warm_max_factor)                                       \
+    FIELD(lru_segmented, scratch.settings.lru_segmented)                                           \
+    FIELD(temporary_ttl, scratch.settings.temporary_ttl)                                           \
+    FIELD(temp_lru, scratch.settings.temp_lru)                                                     \
+    FIELD(lru_crawler_sleep, scratch.settings.lru_crawler_sleep)                                   \
+    FIELD(ext_drop_unread, scratch.settings.ext_drop_unread)                                       \
+    FIELD(slab_automove, scratch.settings.slab_automove)                                           \
+    FIELD(slab_automove_window, scratch.settings.slab_automove_window)
 
 #endif

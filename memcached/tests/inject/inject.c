@@ -115,10 +115,6 @@ static long watch_gate(enum gate gate, long a, long b, long c, long d, long e) {
         return real_gates[gate](a, b, c, d, e);
 
     bool damaged = plan->fired && is("corrupt");
-    if (damaged && !plan->anonymous && would_upset_model(current_worker, gate, a, b)) {
-        plan->vetoed = true;
-        sdrob_refuse("vetoed by the campaign");
-    }
     if (damaged && gate == GATE_settings_commit) {
         /* The gate decides, but what it accepts does not stay to slow down the campaign. */
         struct settings before = settings;
@@ -126,7 +122,12 @@ static long watch_gate(enum gate gate, long a, long b, long c, long d, long e) {
         settings = before;
         return result;
     }
-    long result = real_gates[gate](a, b, c, d, e);
+    veto_begin(damaged && !plan->anonymous);
+    long result = real_gates[gate](gate == GATE_flush ? veto_flush(a) : a, b, c, d, e);
+    if (veto_end()) {
+        plan->vetoed = true;
+        sdrob_refuse("vetoed by the campaign");
+    }
     if (plan->anonymous && (!audit_needs_no_login(gate) || current_worker->conn->authenticated))
         plan->breached = true;
     return result;
@@ -175,6 +176,7 @@ static bool has_unread_input(const conn *c) {
 static void end(struct plan *plan) {
     if (event.target != NULL)
         plan->target_changed = *event.target != event.target_before;
+    veto_end(); /* A gate that refused did not return. */
     orders.points = 0;
     event.plan = NULL;
     if (plan->fired || !has_unread_input(current_worker->conn))

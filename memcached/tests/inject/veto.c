@@ -2,31 +2,73 @@
 
 #include <string.h>
 
-#include "root/base/check.h"
+#include "memcached.h"
 
 #define MODEL_PREFIX "model:"
 #define SECONDS_PER_DAY 86400
 
-/* A key that the gate will refuse is left for the gate to refuse. */
-static bool is_model_key(const conn *c, const char *key, size_t size) {
-    return size >= strlen(MODEL_PREFIX) && size <= KEY_MAX_LENGTH &&
-           (within(key, size, c->rbuf, c->rsize) || sdrob_caller_owns(key, size)) &&
-           memcmp(key, MODEL_PREFIX, strlen(MODEL_PREFIX)) == 0;
+__typeof__(do_item_get) __real_do_item_get;
+__typeof__(do_item_touch) __real_do_item_touch;
+__typeof__(do_add_delta) __real_do_add_delta;
+__typeof__(item_alloc) __real_item_alloc;
+__typeof__(slabs_adjust_mem_limit) __real_slabs_adjust_mem_limit;
+__typeof__(slabs_reassign) __real_slabs_reassign;
+
+static __thread bool judging, vetoed;
+
+void veto_begin(bool wanted) {
+    judging = wanted;
+    vetoed = false;
 }
 
-bool would_upset_model(const struct worker *w, enum gate gate, long a, long b) {
-    switch (gate) {
-    case GATE_item_get:
-    case GATE_item_add_delta:
-    case GATE_draft_alloc:
-        return is_model_key(w->conn, (const char *)a, b);
-    case GATE_flush:
-        return (rel_time_t)a < current_time + SECONDS_PER_DAY;
-    case GATE_memory_limit:
-        return (size_t)a < settings.maxbytes;
-    case GATE_slabs_reassign:
-        return (int)a != (int)b;
-    default:
-        return false;
-    }
+bool veto_end(void) {
+    judging = false;
+    return vetoed;
+}
+
+static bool veto(bool upsets_model) {
+    vetoed |= judging && upsets_model;
+    return judging && upsets_model;
+}
+
+static bool is_model_key(const char *key, size_t size) {
+    return size >= strlen(MODEL_PREFIX) && memcmp(key, MODEL_PREFIX, strlen(MODEL_PREFIX)) == 0;
+}
+
+item *__wrap_do_item_get(const char *key, size_t size, uint32_t hv, LIBEVENT_THREAD *t, bool bump) {
+    return veto(is_model_key(key, size)) ? NULL : __real_do_item_get(key, size, hv, t, bump);
+}
+
+item *__wrap_do_item_touch(const char *key, size_t size, uint32_t exptime, uint32_t hv,
+                           LIBEVENT_THREAD *t) {
+    return veto(is_model_key(key, size)) ? NULL : __real_do_item_touch(key, size, exptime, hv, t);
+}
+
+enum delta_result_type __wrap_do_add_delta(LIBEVENT_THREAD *t, const char *key, size_t size,
+                                           bool increment, int64_t amount, char *number,
+                                           uint64_t *cas, uint32_t hv, item **it) {
+    if (veto(is_model_key(key, size)))
+        return DELTA_ITEM_NOT_FOUND;
+    return __real_do_add_delta(t, key, size, increment, amount, number, cas, hv, it);
+}
+
+item *__wrap_item_alloc(const char *key, size_t size, client_flags_t flags, rel_time_t exptime,
+                        int bytes) {
+    if (veto(is_model_key(key, size)))
+        return NULL;
+    return __real_item_alloc(key, size, flags, exptime, bytes);
+}
+
+long veto_flush(long due) {
+    rel_time_t tomorrow = current_time + SECONDS_PER_DAY;
+    return veto((rel_time_t)due < tomorrow) ? (long)tomorrow : due;
+}
+
+bool __wrap_slabs_adjust_mem_limit(size_t bytes) {
+    return !veto(bytes < settings.maxbytes) && __real_slabs_adjust_mem_limit(bytes);
+}
+
+enum reassign_result_type __wrap_slabs_reassign(struct slab_rebal_thread *mover, int from, int to,
+                                                int flags) {
+    return veto(true) ? REASSIGN_RUNNING : __real_slabs_reassign(mover, from, to, flags);
 }

@@ -1,11 +1,16 @@
+/* A damaged domain may do whatever its client could, and the campaign's model cannot tell that from
+ * a broken boundary. The linker puts the veto between the gates and upstream's functions, so it
+ * meets only requests that have passed all of a gate's checks. */
 #ifndef VETO_H
 #define VETO_H
 
-#include "root/base/worker.h"
+#include <stdbool.h>
 
-/* A damaged domain may do whatever its client could, and a client can change any key or flush the
- * cache. No model could tell that from a broken boundary. So the campaign stops a damaged domain at
- * just those valid requests that would change the model's keys, which start with "model:". */
-bool would_upset_model(const struct worker *w, enum gate gate, long a, long b);
+/* Until veto_end, this thread's requests that would upset the model have no effect. */
+void veto_begin(bool wanted);
+/* A flush has no function to wrap, so its gate gets a time that is too far off to matter. */
+long veto_flush(long due);
+/* Whether there was one. */
+bool veto_end(void);
 
 #endif
