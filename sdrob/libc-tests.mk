@@ -34,7 +34,8 @@ $(LIBC_BUILD)/driver.o: $(LIBC_TESTS)/driver.c $(LIBC_TEST_INPUTS) | $(LIBC_TEST
 .PHONY: libc-tests test-libc
 libc-tests: $(LIBC_DRIVERS)
 
-test-libc: libc-tests $(VENV) | $(call packages,guest)
+test-libc: libc-tests $(BUILD)/bin/sdrob-cc $(BUILD)/bin/sdrob-c++ $(VENV) \
+		| $(call packages,guest) $(call packages,libraries)
 	$(PYTHON) -B -m pytest -q $(LIBC_TESTS)
 
 TESTS += test-libc
