@@ -17,6 +17,8 @@ static const char *record(const struct libc_case *test, bool in_domain, char *tr
         ROOT_ERRNO = 4242
     };
     int out = dup(STDOUT_FILENO), err = dup(STDERR_FILENO), printed = memfd_create("printed", 0);
+    if (out < 0 || err < 0 || printed < 0)
+        abort();
     fflush(stdout);
     dup2(printed, STDOUT_FILENO);
     dup2(printed, STDERR_FILENO);

@@ -1,5 +1,7 @@
-/* Shared by the wrappers. They are trusted, unchecked code that runs with a domain's rights and on
- * its stack. In root each behaves as the libc function it stands for. */
+/* Shared by the wrappers, which run with a domain's rights and on its stack. In root each behaves
+ * as the libc function it stands for. Those in this folder are trusted, and check what libc will
+ * write. Those in checked/ are built with the library's flags, and are no more trusted than their
+ * caller; there, NAME is libc's only in the file that defines sdrob_libc_NAME. */
 #ifndef SDROB_LIBC_H
 #define SDROB_LIBC_H
 
@@ -65,6 +67,9 @@ GENERAL_REGISTERS_ONLY bool sdrob_is_writable_above(uintptr_t start, size_t size
 
 /* Whether a domain may call this unchecked function through a pointer. */
 GENERAL_REGISTERS_ONLY bool sdrob_is_callable(uintptr_t function);
+
+/* The same for toolchain/libc.d, which only a program that uses more than libc.def links. */
+GENERAL_REGISTERS_ONLY bool sdrob_is_also_callable(uintptr_t function);
 
 /* What _FORTIFY_SOURCE asks of a write of `size` bytes to an object of `room` bytes. */
 void sdrob_require_room(const void *address, size_t size, size_t room, const void *frame);

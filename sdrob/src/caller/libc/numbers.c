@@ -1,7 +1,6 @@
 /* Conversions, which write through a pointer argument and to errno. */
 #include "libc.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 /* Checks the pointer through which libc will report the end, and borrows errno. */
@@ -71,20 +70,6 @@ EXPORT double sdrob_libc_strtod(const char *text, char **end) {
     return value;
 }
 
-EXPORT float sdrob_libc_strtof(const char *text, char **end) {
-    int saved = prepare(end, FRAME);
-    float value = strtof(text, end);
-    return_errno(saved);
-    return value;
-}
-
-EXPORT long double sdrob_libc_strtold(const char *text, char **end) {
-    int saved = prepare(end, FRAME);
-    long double value = strtold(text, end);
-    return_errno(saved);
-    return value;
-}
-
 /* All of these are 64 bits wide. */
 ALIAS(strtoll, strtol);
 ALIAS(strtoimax, strtol);
@@ -94,27 +79,3 @@ ALIAS(__isoc23_strtoll, __isoc23_strtol);
 ALIAS(__isoc23_strtoimax, __isoc23_strtol);
 ALIAS(__isoc23_strtoull, __isoc23_strtoul);
 ALIAS(__isoc23_strtoumax, __isoc23_strtoul);
-
-EXPORT long sdrob_libc_atol(const char *text) {
-    return sdrob_libc_strtol(text, NULL, 10);
-}
-
-ALIAS(atoll, atol);
-
-EXPORT int sdrob_libc_atoi(const char *text) {
-    return (int)sdrob_libc_strtol(text, NULL, 10);
-}
-
-EXPORT double sdrob_libc_atof(const char *text) {
-    return sdrob_libc_strtod(text, NULL);
-}
-
-EXPORT double sdrob_libc_frexp(double value, int *exponent) {
-    sdrob_require_writable(exponent, sizeof *exponent, FRAME);
-    return frexp(value, exponent);
-}
-
-EXPORT double sdrob_libc_modf(double value, double *whole) {
-    sdrob_require_writable(whole, sizeof *whole, FRAME);
-    return modf(value, whole);
-}

@@ -1,6 +1,6 @@
 /* System calls that fill a buffer. Whether a domain may make them at all is strict mode's matter.
  */
-#include "libc.h"
+#include "wrap.h"
 
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -14,11 +14,6 @@ static long call_in_domain(long number, long a, long b, long c) {
         return result;
     set_errno((int)-result);
     return -1;
-}
-
-static void require_if_given(const void *address, size_t size, const void *frame) {
-    if (address)
-        sdrob_require_writable(address, size, frame);
 }
 
 EXPORT ssize_t sdrob_libc_read(int descriptor, void *buffer, size_t size) {

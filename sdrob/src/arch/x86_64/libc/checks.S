@@ -107,15 +107,4 @@ sdrob_checks:
         END     sdrob_libc_\name
         .endr
 
-/* Entry: as the libc function. A comparison function could overwrite any unchecked frame beneath
- * which it runs, so a domain gets versions that are checked code themselves. */
-        .irp    name, qsort, bsearch
-        BEGIN   sdrob_libc_\name
-        movq    sdrob_checks@gottpoff(%rip), %rax
-        cmpq    $0, %fs:SDROB_CHECKS_ERRNO(%rax)
-        jne     sdrob_checked_\name
-        jmp     *\name@GOTPCREL(%rip)
-        END     sdrob_libc_\name
-        .endr
-
         .section .note.GNU-stack, "", @progbits

@@ -1,5 +1,5 @@
 /* In a domain, the malloc family uses that domain's heap. */
-#include "libc.h"
+#include "checked.h"
 
 #include <malloc.h>
 #include <stdalign.h>
@@ -8,7 +8,7 @@
 
 static void *or_enomem(void *block) {
     if (!block)
-        set_errno(ENOMEM);
+        errno = ENOMEM;
     return block;
 }
 
@@ -41,12 +41,10 @@ static void *allocate_aligned(size_t alignment, size_t size) {
                                alignment < alignof(max_align_t) ? alignof(max_align_t) : alignment);
 }
 
-/* A domain can corrupt its heap's metadata, so a fresh block is checked like any destination. */
-static char *duplicate(const char *text, size_t length, const void *frame) {
+static char *duplicate(const char *text, size_t length) {
     char *copy = allocate(length + 1);
     if (!copy)
         return NULL;
-    sdrob_require_writable(copy, length + 1, frame);
     memcpy(copy, text, length);
     copy[length] = '\0';
     return copy;
@@ -70,7 +68,6 @@ EXPORT void *sdrob_libc_calloc(size_t count, size_t size) {
     void *block = __builtin_mul_overflow(count, size, &total) ? or_enomem(NULL) : allocate(total);
     if (!block)
         return NULL;
-    sdrob_require_writable(block, total, FRAME);
     return memset(block, 0, total);
 }
 
@@ -88,7 +85,7 @@ EXPORT void *sdrob_libc_memalign(size_t alignment, size_t size) {
         return memalign(alignment, size);
     if (is_power_of_two(alignment))
         return or_enomem(allocate_aligned(alignment, size));
-    set_errno(EINVAL);
+    errno = EINVAL;
     return NULL;
 }
 
@@ -104,15 +101,14 @@ EXPORT int sdrob_libc_posix_memalign(void **result, size_t alignment, size_t siz
     void *block = allocate_aligned(alignment, size);
     if (!block)
         return ENOMEM;
-    sdrob_require_writable(result, sizeof *result, FRAME);
     *result = block;
     return 0;
 }
 
 EXPORT char *sdrob_libc_strdup(const char *text) {
-    return duplicate(text, strlen(text), FRAME);
+    return duplicate(text, strlen(text));
 }
 
 EXPORT char *sdrob_libc_strndup(const char *text, size_t limit) {
-    return duplicate(text, strnlen(text, limit), FRAME);
+    return duplicate(text, strnlen(text, limit));
 }
