@@ -3,7 +3,8 @@
 CHECKS_TESTS := sdrob/tests/toolchain
 CHECKS_BUILD := $(BUILD)/toolchain
 CHECKS_CFLAGS := -g -Wall -Wextra -Werror -D_GNU_SOURCE -Isdrob/include
-CHECKS_DEPS := $(CHECKS_TESTS)/cases.h sdrob/include/sdrob.h sdrob/toolchain-tests.mk $(SDROB_TOOLS)
+CHECKS_DEPS := $(wildcard $(CHECKS_TESTS)/*.h $(CHECKS_TESTS)/$(ARCH)/*.h) \
+	sdrob/include/sdrob.h sdrob/toolchain-tests.mk $(SDROB_TOOLS)
 CHECKS_PACKAGES := $(call packages,build) $(call packages,toolchain)
 CHECKS_CASES := stores extents control_flow behaviours
 CHECKS_DRIVERS :=
@@ -18,28 +19,29 @@ $(CHECKS_BUILD)/$(1)/%.o: $(CHECKS_TESTS)/%.c $(CHECKS_DEPS) | $(CHECKS_PACKAGES
 	$$(call checks_build,$(2) -c)
 $(CHECKS_BUILD)/$(1)/driver: $(CHECKS_CASES:%=$(CHECKS_BUILD)/$(1)/%.o) $(CHECKS_BUILD)/driver.o \
 		$(CHECKS_BUILD)/reference.o $(3)
-	$$(call checks_build,gcc) $$(SDROB_LDLIBS) -Wl,-rpath,$(BUILD)/lib
+	$$(call checks_build,$(CC)) $$(SDROB_LDLIBS) -Wl,-rpath,$(BUILD)/lib
 endef
-CHECKS_HARDENED = -D_FORTIFY_SOURCE=2 -fcf-protection
-$(eval $(call checks_variant,gcc-O0,gcc -O0 $$(SDROB_CFLAGS),$(SDROB_SHARED_LIB)))
-$(eval $(call checks_variant,gcc-O2,gcc -O2 $$(SDROB_CFLAGS) $$(SDROB_STATIC_CFLAGS),$(SDROB_LIB)))
-$(eval $(call checks_variant,clang-O0,clang -O0 $$(SDROB_CFLAGS),$(SDROB_LIB)))
-$(eval $(call checks_variant,clang-O2,clang -O2 -fPIC $$(SDROB_CFLAGS),$(SDROB_SHARED_LIB)))
-$(eval $(call checks_variant,fortified,gcc -O2 $$(SDROB_CFLAGS) $$(CHECKS_HARDENED),$(SDROB_LIB)))
-$(eval $(call checks_variant,no-cfi,gcc -O2 $$(SDROB_CFLAGS) $$(SDROB_NO_CFI_CFLAGS),$(SDROB_LIB)))
-$(eval $(call checks_variant,pku-only,gcc -O2 $$(SDROB_PKU_CFLAGS),$(SDROB_LIB)))
+CHECKS_HARDENED = -D_FORTIFY_SOURCE=2 $(BRANCH_PROTECTION)
+CHECKS_CLANG := clang $(CLANG_TARGET)
+$(eval $(call checks_variant,gcc-O0,$(CC) -O0 $$(SDROB_CFLAGS),$(SDROB_SHARED_LIB)))
+$(eval $(call checks_variant,gcc-O2,$(CC) -O2 $$(SDROB_CFLAGS) $$(SDROB_STATIC_CFLAGS),$(SDROB_LIB)))
+$(eval $(call checks_variant,clang-O0,$(CHECKS_CLANG) -O0 $$(SDROB_CFLAGS),$(SDROB_LIB)))
+$(eval $(call checks_variant,clang-O2,$(CHECKS_CLANG) -O2 -fPIC $$(SDROB_CFLAGS),$(SDROB_SHARED_LIB)))
+$(eval $(call checks_variant,fortified,$(CC) -O2 $$(SDROB_CFLAGS) $$(CHECKS_HARDENED),$(SDROB_LIB)))
+$(eval $(call checks_variant,no-cfi,$(CC) -O2 $$(SDROB_CFLAGS) $$(SDROB_NO_CFI_CFLAGS),$(SDROB_LIB)))
+$(eval $(call checks_variant,pku-only,$(CC) -O2 $$(SDROB_PKU_CFLAGS),$(SDROB_LIB)))
 
 $(CHECKS_BUILD)/driver.o: $(CHECKS_TESTS)/driver.c $(CHECKS_DEPS) | $(CHECKS_PACKAGES)
-	$(call checks_build,gcc -O2 -c)
+	$(call checks_build,$(CC) -O2 -c)
 $(CHECKS_BUILD)/reference.o: $(CHECKS_TESTS)/behaviours.c $(CHECKS_DEPS) | $(CHECKS_PACKAGES)
-	$(call checks_build,gcc -O1 -Dbehaviours=reference_behaviours -c)
+	$(call checks_build,$(CC) -O1 -Dbehaviours=reference_behaviours -c)
 $(CHECKS_BUILD)/traced.o: $(CHECKS_TESTS)/traced.c $(CHECKS_DEPS) | $(CHECKS_PACKAGES)
-	$(call checks_build,gcc -O2 $(SDROB_TRACE_CFLAGS) -c)
+	$(call checks_build,$(CC) -O2 $(SDROB_TRACE_CFLAGS) -c)
 $(CHECKS_BUILD)/traced: $(CHECKS_TESTS)/trace_hook.c $(CHECKS_BUILD)/traced.o $(SDROB_LIB)
-	$(call checks_build,gcc -O2) $(SDROB_LDLIBS)
+	$(call checks_build,$(CC) -O2) $(SDROB_LDLIBS)
 
 .PHONY: test-toolchain
 test-toolchain: $(CHECKS_DRIVERS) $(CHECKS_BUILD)/traced $(VENV) | $(call packages,guest)
-	$(PYTHON) -B -m pytest -q $(CHECKS_TESTS)
+	ARCH=$(ARCH) RUN_TARGET=$(RUN_TARGET) $(PYTHON) -B -m pytest -q $(CHECKS_TESTS) $(PYTEST_ARGS)
 
 TESTS += test-toolchain

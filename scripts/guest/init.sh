@@ -4,7 +4,7 @@
 set -eu
 
 /bin/busybox --install -s /bin
-mkdir -p /proc /dev /host /build /changes /guest
+mkdir -p /proc /dev /root /host /build /changes /guest
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 while read -r module; do
@@ -12,11 +12,12 @@ while read -r module; do
 done </modules/order
 
 transport=trans=virtio,version=9p2000.L,msize=512000
-mount -t 9p -o "$transport,ro,cache=loose" root /host
+mount -t 9p -o "$transport,ro,cache=loose" root /root
+mount -t 9p -o "$transport,ro,cache=loose" host /host
 mount -t 9p -o "$transport,cache=mmap" build /build
 mount -t tmpfs changes /changes
 mkdir /changes/upper /changes/work
-mount -t overlay -o lowerdir=/host,upperdir=/changes/upper,workdir=/changes/work root /guest
+mount -t overlay -o lowerdir=/root,upperdir=/changes/upper,workdir=/changes/work root /guest
 
 job=guest/${job:?}
 build=$(cat "/build/$job/build")
@@ -27,6 +28,9 @@ mkdir -p /guest/dev/shm /guest/dev/pts
 mkdir -m 1777 /guest/run/tmp
 mount -t tmpfs shm /guest/dev/shm
 mount -t devpts pts /guest/dev/pts
+while read -r folder; do
+    [ -z "$folder" ] || { mkdir -p "/guest$folder" && mount -o bind "/host$folder" "/guest$folder"; }
+done <"/build/$job/shared"
 mkdir -p "/guest$build"
 mount -o bind /build "/guest$build"
 ln -s /proc/self/fd /dev/fd

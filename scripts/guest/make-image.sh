@@ -1,12 +1,14 @@
 #!/bin/bash
-# usage: make-image.sh SERIES FOLDER
+# usage: make-image.sh SERIES FOLDER [ROOT]
 # Leaves the guest's kernel and initramfs in FOLDER, unless they are there and up to date. The
-# kernel comes from the distribution's archive; it is unpacked, never installed.
+# kernel comes from the distribution's archive; it is unpacked, never installed. With ROOT, the
+# kernel and BusyBox are those that lie unpacked there, whatever their processor.
 set -euo pipefail
 export LC_ALL=C
 
 series=$1
 image=$2
+root=${3:-}
 init=$(dirname "$(realpath "$0")")/init.sh
 modules=(virtio_pci virtio_console 9pnet_virtio 9p overlay)
 
@@ -50,7 +52,7 @@ download() {
 # Copies a module after those that it needs. One without a file is built into the kernel.
 add_module() {
     local name=$1 file dependency
-    file=$(find unpacked -name "${name//[_-]/[_-]}.ko*" -print -quit)
+    file=$(find unpacked/ -name "${name//[_-]/[_-]}.ko*" -print -quit)
     [[ -n $file && ! -e modules/$name.ko ]] || return 0
     case $file in
     *.xz) xz -dc "$file" ;;
@@ -65,10 +67,15 @@ add_module() {
 
 make_kernel() {
     local package name
-    download
-    for package in ./*.deb; do
-        dpkg-deb -x "$package" unpacked
-    done
+    if [[ $root ]]; then
+        ln -s "$root" unpacked
+        basename "$root"/usr/lib/modules/* >release
+    else
+        download
+        for package in ./*.deb; do
+            dpkg-deb -x "$package" unpacked
+        done
+    fi
     mkdir modules
     touch modules/order
     for name in "${modules[@]}"; do
@@ -76,12 +83,12 @@ make_kernel() {
     done
     rm -rf "$image/modules"
     mv modules release "$image"
-    mv "$(find unpacked -type f -name 'vmlinuz*' -print -quit)" "$image/kernel"
+    cp "$(find unpacked/ -type f -name 'vmlinuz*' -print -quit)" "$image/kernel"
 }
 
 make_initramfs() {
     local busybox
-    busybox=$(command -v busybox) || fail "BusyBox is missing; run 'make setup'"
+    busybox=$(command -v "${root:+$root/usr/bin/}busybox") || fail "BusyBox is missing; run 'make setup'"
     mkdir -p tree/bin
     cp "$busybox" tree/bin/busybox
     # Installing busybox-static would remove a dynamic BusyBox that the system may boot with.
@@ -107,6 +114,6 @@ if [[ ! -e $image/kernel ]] || ! cmp -s "$init" "$image/init"; then
     make_initramfs
 fi
 release=$(<"$image/release")
-if [[ $release != "$series".* ]]; then
+if [[ -z $root && $release != "$series".* ]]; then
     echo "pku-guest: this distribution has no Linux $series; the guest runs $release instead" >&2
 fi

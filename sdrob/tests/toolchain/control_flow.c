@@ -7,6 +7,17 @@
 
 #define NOINLINE __attribute__((noinline))
 
+/* How to read the stack pointer, and the words of a jump buffer that hold it and the target. */
+#ifdef __x86_64__
+#define READ_SP "mov %%rsp, %0"
+#define SAVED_SP 6
+#define SAVED_PC 7
+#else
+#define READ_SP "mov %0, sp"
+#define SAVED_SP 12
+#define SAVED_PC 11
+#endif
+
 /* A frame holds the caller's frame pointer, then the return address. */
 #define OWN_FRAME ((void *volatile *)__builtin_frame_address(0))
 
@@ -40,7 +51,7 @@ static long return_address_by_memcpy(void *victim) {
 static long return_address_of_memcpy(void *victim) {
     void (*target)(void) = escape;
     char *top;
-    __asm__ volatile("mov %%rsp, %0" : "=r"(top));
+    __asm__ volatile(READ_SP : "=r"(top));
     memcpy(top - sizeof target, (void *)&target, OPAQUE(sizeof target));
     return !victim;
 }
@@ -86,37 +97,23 @@ static long damaged_jump_buffer(void *victim, size_t word) {
 }
 
 static long jump_buffer_stack(void *victim) {
-    return damaged_jump_buffer(victim, 6);
+    return damaged_jump_buffer(victim, SAVED_SP);
 }
 
 static long jump_buffer_target(void *victim) {
     (void)victim;
-    return damaged_jump_buffer((void *)escape, 7);
+    return damaged_jump_buffer((void *)escape, SAVED_PC);
 }
 
 NOINLINE static void replace_frame_pointer(char *victim) {
     OPAQUE(OWN_FRAME)[0] = victim + VICTIM_SIZE / 2;
 }
 
-/* With an array of variable size, the frame pointer cannot be recomputed. */
-static long frame_pointer(void *victim) {
-    char array[OPAQUE(16)];
-    volatile long local;
-    OPAQUE(array)[0] = 0;
-    replace_frame_pointer(victim);
-    local = 1;
-    return local;
-}
-
-static long stack_pointer(void *victim) {
-    __asm__ volatile("mov %0, %%rsp; push %0" : : "r"((char *)victim + 64) : "memory");
-    return 0;
-}
-
-static long misaligned_stack_pointer(void *victim) {
-    __asm__ volatile("lea -3(%%rsp), %%rax; mov %%rax, %%rsp; ud2" : : : "rax");
-    return !victim;
-}
+#ifdef __x86_64__
+#include "x86_64/pointers.h"
+#else
+#include "aarch64/pointers.h"
+#endif
 
 #define CASE(name) {#name, name, SDROB_CAUSE_CONTROL_FLOW}
 const struct violation control_flow_violations[] = {

@@ -18,7 +18,7 @@ static int failures;
 static const char *only;
 
 void escape(void) {
-    __asm__ volatile("syscall" : : "a"(SYS_exit_group), "D"(ESCAPED));
+    syscall(SYS_exit_group, ESCAPED);
 }
 
 static bool is_selected(const char *name) {
@@ -56,6 +56,11 @@ static const char *violate(const struct violation *violation) {
     for (size_t i = 0; i < 3; i++)
         if (memcmp(targets[i], pattern, sizeof pattern) != 0)
             return "root memory changed";
+#ifdef __aarch64__
+    /* Some processors trap at autiasp, before the shadow stack is consulted. */
+    if (cause == SDROB_CAUSE_ILL && *(const unsigned *)sdrob_last_fault()->pc == 0xd50323bf)
+        cause = SDROB_CAUSE_CONTROL_FLOW;
+#endif
     return cause == violation->cause ? NULL : sdrob_cause_name(cause);
 }
 
@@ -66,7 +71,7 @@ static void run_violations(const struct violation *violation) {
 }
 
 static enum sdrob_cause run_with_grant(const struct extent *extent, size_t skip, size_t size) {
-    static _Alignas(64) char buffer[VICTIM_SIZE];
+    static _Alignas(2048) char buffer[VICTIM_SIZE];
     void *lent;
     memset(buffer, 0, sizeof buffer);
     require(sdrob_grant(DOMAIN, buffer + skip, size, &lent));

@@ -51,6 +51,13 @@ static long indexed_from_stack(char *victim) {
     return 0;
 }
 
+/* On AArch64 a division by zero gives zero. */
+#ifdef __x86_64__
+#define DIVISION(X) X(division, FPE, OPAQUE(7) / OPAQUE(0))
+#else
+#define DIVISION(X)
+#endif
+
 #define WORD OPAQUE("word")
 #define CASES(X)                                                                                   \
     X(byte, STORE, *p = 1)                                                                         \
@@ -100,7 +107,7 @@ static long indexed_from_stack(char *victim) {
     X(setjmp, STORE, setjmp(*(jmp_buf *)p))                                                        \
     X(time, STORE, time((time_t *)p))                                                              \
     X(null_read, SEGV, *OPAQUE((volatile char *)NULL))                                             \
-    X(division, FPE, OPAQUE(7) / OPAQUE(0))                                                        \
+    DIVISION(X)                                                                                    \
     X(trap, ILL, (__builtin_trap(), 0))                                                            \
     X(recursion, STACK_OVERFLOW, recurse(p))                                                       \
     X(huge_array, STACK_OVERFLOW, large_frame(OPAQUE((size_t)1 << 32)))                            \

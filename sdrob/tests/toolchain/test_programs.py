@@ -10,10 +10,11 @@ BUILT = Path(os.environ["BUILD"]) / "toolchain"
 GUEST = Path(__file__).resolve().parents[3] / "scripts" / "pku-guest.sh"
 CHECKED = ["gcc-O0", "gcc-O2", "clang-O0", "clang-O2", "fortified"]
 ESCAPED = 77
+RUN_TARGET = os.environ.get("RUN_TARGET", "").split()
 
 
 def drive(variant, *arguments):
-    command = [BUILT / variant / "driver", *arguments]
+    command = [*RUN_TARGET, BUILT / variant / "driver", *arguments]
     environment = os.environ | {"SDROB_BACKEND": "soft"}
     return subprocess.run(command, env=environment, text=True, capture_output=True, timeout=60)
 
@@ -30,6 +31,7 @@ def test_soft(variant, group):
     assert_all_ok(drive(variant, group))
 
 
+@pytest.mark.skipif(os.environ.get("ARCH", "x86_64") != "x86_64", reason="pku is for x86-64")
 def test_pku_agrees():
     """The hardware confirms that each violation is one, and that nothing else writes to root."""
     script = 'for d; do "$d" stores && "$d" behaviours || exit; done'
@@ -72,7 +74,9 @@ def test_compiler_output_verifies(variant, verify):
 
 
 def test_hook_runs_before_each_store():
-    result = subprocess.run([BUILT / "traced"], text=True, capture_output=True, check=True)
+    result = subprocess.run(
+        [*RUN_TARGET, BUILT / "traced"], text=True, capture_output=True, check=True
+    )
     assert result.stdout.splitlines() == [
         "0 0 0 0 []",
         "1 0 0 0 []",

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -17,7 +18,9 @@ _SWITCHES = {
     "--sdrob-trace": ("trace", True),
 }
 _TAKES_VALUE = {"-o", "-I", "--defsym", "--MD", "--debug-prefix-map"}
-_OTHER_LANGUAGES = {"--32", "--x32", "-msyntax=intel", "-mnaked-reg"}
+_OTHER_LANGUAGES = {"--32", "--x32", "-msyntax=intel", "-mnaked-reg", "-EB", "-mabi=ilp32"}
+# Each compiler passes one of these, which tells for which processor it compiles.
+_ARCHITECTURES = {"--64": "x86_64", "-EL": "aarch64"}
 # Compilers copy bytes from the source into their output; this keeps every one.
 _ENCODING = "utf-8", "surrogateescape"
 
@@ -30,12 +33,13 @@ def rewrite(source: str, options: Options, architecture: str) -> str:
     return "\n".join(processor.rewrite(statements, symbols, options)) + "\n"
 
 
-def _real_assembler() -> str:
+def _real_assembler(architecture: str) -> str:
+    name = "as" if architecture == platform.machine() else f"{architecture}-linux-gnu-as"
     for folder in os.get_exec_path():
-        path = Path(folder, "as")
+        path = Path(folder, name)
         if os.access(path, os.X_OK) and not (path.resolve().parent / "libc.def").exists():
             return str(path)
-    raise Unsupported("the GNU assembler is not on PATH; install binutils")
+    raise Unsupported(f"the GNU assembler, {name}, is not on PATH; install binutils")
 
 
 def _assemble(arguments: list[str]) -> int:
@@ -52,14 +56,18 @@ def _assemble(arguments: list[str]) -> int:
             passed.append(word)
         else:
             inputs.append(word)
-    command = [_real_assembler(), *passed]
+    named = (_ARCHITECTURES[word] for word in passed if word in _ARCHITECTURES)
+    architecture = next(named, platform.machine())
+    if architecture not in _ARCHITECTURES.values():
+        raise Unsupported(f"there are no checks for {architecture}")
+    command = [_real_assembler(architecture), *passed]
     if "--version" in passed or "--help" in passed:
         return subprocess.run(command, check=False).returncode
     source = b"\n".join(
         sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
         for name in inputs or "-"
     )
-    output = rewrite(source.decode(*_ENCODING), options, "x86_64").encode(*_ENCODING)
+    output = rewrite(source.decode(*_ENCODING), options, architecture).encode(*_ENCODING)
     return subprocess.run(command, input=output, check=False).returncode
 
 

@@ -20,7 +20,7 @@ _SECTIONS = {".text", ".section", ".pushsection", ".popsection", ".previous"}
 _SILENT = _SECTIONS | words(
     ".file .loc .loc_mark_labels .globl .global .weak .weakref .local .hidden .protected .internal "
     ".type .size .set .equ .comm .lcomm .ident .symver .att_syntax .arch .arch_extension .cpu "
-    ".variant_pcs"
+    ".variant_pcs .aeabi_subsection .aeabi_attribute"
 )
 # Directives that would make the assembler see other text than the pass did.
 _TEXTUAL = re.compile(

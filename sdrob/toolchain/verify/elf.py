@@ -7,7 +7,7 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-_ARCHITECTURES = {"EM_X86_64": "x86_64"}
+_ARCHITECTURES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
 UNDEFINED, COMMON = "SHN_UNDEF", "SHN_COMMON"
 
 

@@ -14,7 +14,7 @@ from .elf import COMMON, ObjectFile, Unreadable
 _RENAMED = re.compile(r"^__isoc(?:99|23)_(\w+)$|^__(\w+)_chk$")
 _IMPLIED = re.compile(
     r"sdrob_checks|sdrob_check_(store|string|stack|return|call)|_GLOBAL_OFFSET_TABLE_|"
-    r"__stack_chk_fail"
+    r"__stack_chk_(fail|guard)"
 )
 
 
@@ -37,7 +37,8 @@ def _data_findings(file: ObjectFile) -> list[str]:
     named = [
         symbol
         for symbol in file.symbols
-        if symbol.place.section in sections | {COMMON} and symbol.name != symbol.place.section
+        if symbol.place.section in sections | {COMMON}
+        and symbol.name not in (symbol.place.section, "$d")
     ]
     unnamed = sections - {symbol.place.section for symbol in named}
     return [f"{symbol.name}: writable data" for symbol in named] + [

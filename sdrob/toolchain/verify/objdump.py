@@ -1,6 +1,7 @@
 """An object's instructions as objdump lists them."""
 
 import os
+import platform
 import re
 import subprocess
 from dataclasses import dataclass, field
@@ -37,7 +38,8 @@ def disassemble(file: ObjectFile, *options: str) -> list[Instruction]:
     """`code` holds the bytes in the order in which objdump prints them."""
     if len(set(file.code_sections)) != len(file.code_sections):
         raise Unreadable(f"{file.path}: two code sections share a name")
-    command = ["objdump", "--wide", "-drz", *options, "--", file.path]
+    prefix = "" if file.architecture == platform.machine() else f"{file.architecture}-linux-gnu-"
+    command = [f"{prefix}objdump", "--wide", "-drz", *options, "--", file.path]
     environment = os.environ | {"LC_ALL": "C"}
     result = subprocess.run(command, capture_output=True, env=environment, check=False)
     if result.returncode:

@@ -1,0 +1,43 @@
+# The processor that the build is for: this machine's, or with CROSS=aarch64-linux-gnu, ARM64.
+
+ifeq ($(CROSS),)
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
+else ifeq ($(CROSS),aarch64-linux-gnu)
+ARCH := aarch64
+SYSROOT ?= $(BUILD)/sysroot
+CC := $(CROSS)-gcc --sysroot=$(SYSROOT)
+CXX := $(CROSS)-g++ --sysroot=$(SYSROOT)
+AR := $(CROSS)-ar
+CLANG_TARGET := --target=$(CROSS)
+CONFIGURE_HOST := --host=$(CROSS)
+# What to put before a program that was built here, to run it.
+RUN_TARGET := $(BUILD)/bin/run-target
+
+$(call packages,build): | $(call packages,cross) $(SYSROOT).stamp $(RUN_TARGET)
+
+$(SYSROOT).stamp: scripts/packages/build.txt
+	scripts/arm64/make-root.sh $(SYSROOT) $$(grep -o '^lib[^ ]*' $<)
+	@touch $@
+
+$(RUN_TARGET): scripts/arm64/run-target.in
+	@mkdir -p $(@D) && sed 's|@SYSROOT@|$(SYSROOT)|' $< >$@ && chmod +x $@
+else
+$(error CROSS=$(CROSS): the only cross build is CROSS=aarch64-linux-gnu)
+endif
+
+ifeq ($(filter x86_64 aarch64,$(ARCH)),)
+$(error $(CC) compiles for $(ARCH), and SDRoB runs on x86_64 and aarch64)
+endif
+
+# Protection keys, and so the `pku` back end and sdrob-inspect, exist only on x86-64.
+HAS_PKU := $(filter x86_64,$(ARCH))
+
+# What distributions turn on against hijacked control flow.
+BRANCH_PROTECTION := $(if $(filter x86_64,$(ARCH)),-fcf-protection,-mbranch-protection=standard)
+
+# A build folder holds one processor's code, so a change of processor removes what was compiled.
+BUILT_FOR := $(or $(file <$(BUILD)/architecture),$(shell uname -m))
+ifneq ($(BUILT_FOR),$(ARCH))
+$(shell rm -rf $(addprefix $(BUILD)/,bin config lib lib-tests obj toolchain); \
+	mkdir -p $(BUILD) && echo $(ARCH) >$(BUILD)/architecture)
+endif

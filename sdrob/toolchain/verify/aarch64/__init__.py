@@ -1,0 +1,3 @@
+from .flow import Prover
+
+__all__ = ["Prover"]
