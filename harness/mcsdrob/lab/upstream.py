@@ -28,6 +28,11 @@ _BASIC_TLS = re.compile(r"testapp|t/(binary|getset|ssl.*)\.t")  # upstream's tes
 _TIME_LIMIT = 1800
 # A file can see its connection break, and end, before the crash behind that has been noted.
 _LAST_WORDS = 2
+# Each of these files makes one server die, and checks that it does.
+_DEATHS_ASKED_FOR = {
+    "t/misbehave.t": "the server died: Bad system call",
+    "t/restart.t": "the server died: Aborted",
+}
 
 
 class Verdict(enum.Enum):
@@ -137,6 +142,8 @@ def run_case(case: Case, program: str, logs: Path) -> Result:
         succeeded = _execute(case, folder, folder / "output", folder / "faults")
         faults = (folder / "faults").read_text(errors="replace").splitlines()
         output = (folder / "output").read_bytes()
+    if (death := _DEATHS_ASKED_FOR.get(case.name, "")) in faults:
+        faults.remove(death)
     logs.mkdir(parents=True, exist_ok=True)
     log = logs / f"{Path(case.name).name}{'.tls' if case.tls else ''}.log"
     # Some checks are named after their values, which would make a log hundreds of megabytes.
