@@ -1,6 +1,8 @@
 # The server: upstream's patched files, our trusted code (memcached/root) and two images of the code
 # that runs in a domain (memcached/domain), one for each back end.
 
+SDROB_RELEASE := $(strip $(file <VERSION))
+
 STRICT_WARNINGS := -Wall -Wextra -Werror
 # For the short blocks that each request clears, `rep stos` is slower than libc.
 NO_REP_PREFIX := -mstringop-strategy=libcall
@@ -42,10 +44,21 @@ DOMAIN_CFLAGS := -fwhole-program -fmerge-all-constants $(NO_REP_PREFIX) -U_FORTI
 	nonnull stringop-overflow stringop-overread)
 CHECKED = $(SDROB_CFLAGS) $(SDROB_STATIC_CFLAGS)
 
+# What is new in upstream must be decided on before any of our code is compiled against it.
+REVIEWED := $(BUILD)/obj/domain/reviewed.i
+$(REVIEWED): memcached/domain/image.c $(wildcard memcached/reviewed/*.*) $(BUILD)/src.stamp \
+		$(CONFIG)/config.h
+	@mkdir -p $(@D)
+	@echo '  REVIEW  upstream'
+	@$(CC) $(call OUR_FLAGS,src) $(RELEASE) -DLISTING_CALLS -E -MD -MP -MT $@ -o $@ $<
+	@python3 -B memcached/reviewed/check.py $(BUILD)/src $@
+-include $(REVIEWED:.i=.d)
+$(PRODUCT_ROOT) $(DEBUG_ROOT): | $(REVIEWED)
+
 # $(call domain_image,VARIANT,BACK_END,TREE,FLAGS,VERIFIER_FLAGS)
 define domain_image
 $(BUILD)/obj/domain/$(1)-$(2).o: memcached/domain/image.c memcached/domain/imports.txt \
-		$(BUILD)/$(3).stamp $(CONFIG)/config.h $(SDROB_TOOLS)
+		$(BUILD)/$(3).stamp $(CONFIG)/config.h $(SDROB_TOOLS) | $(REVIEWED)
 	@mkdir -p $$(@D)
 	@echo '  CC      domain/$(1)-$(2)'
 	@$$(CC) $$(call OUR_FLAGS,$(3)) -DDOMAIN_MAIN=domain_main_$(2) $$(SERVER_CFLAGS) \

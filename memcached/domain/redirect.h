@@ -26,15 +26,14 @@ static void item_set_cas(item *it, uint64_t cas);
         *(const struct settings *)GATE_CALL(settings_begin)
 static void settings_commit(const struct settings *edited);
 
-/* The only mutex in protocol code guards the counters, which here are the domain's own. */
+/* These calls do nothing here, which is right only for those in ../reviewed/calls.txt. The build
+ * looks for others, with LISTING_CALLS defined. */
+#ifndef LISTING_CALLS
 #define pthread_mutex_lock(mutex) ((void)0)
 #define pthread_mutex_unlock(mutex) (current_exchange->counted = true)
-
-/* Root frees its buffers when the response is sent or dropped. */
 #define free(block) ((void)(block))
-
-/* Root takes the event back when a gate hands the connection off, or after the domain returns. */
 #define event_del(event) ((void)0)
+#endif
 
 #undef LOGGER_LOG
 #define LOGGER_LOG(log, subject, event, ...)                                                       \

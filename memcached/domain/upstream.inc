@@ -8,8 +8,10 @@ static int read_into_chunked_item(conn *c);
 #define transmit_udp transmit
 
 /* In the state machine, these two write only to the read buffer and to a new item. */
+#ifndef LISTING_CALLS
 #define memmove(to, from, size) GATE_CALL(copy, to, from, size)
 #define realloc(buffer, size) ((void *)GATE_CALL(buffer_grow))
+#endif
 #include <memcached.c>
 #undef realloc
 #undef memmove

@@ -24,19 +24,19 @@ void isolation_free_slab_page(void *page);
 item **isolation_alloc_hash_table(size_t buckets);
 void isolation_free_hash_table(item **table);
 
-/* What a worker calls after it has dropped privileges, beyond upstream's list. */
-#define ISOLATION_WORKER_SYSCALLS                                                                  \
-    X(clock_gettime)                                                                               \
-    X(munlock)                                                                                     \
-    X(pkey_mprotect)                                                                               \
-    X(sendto)                                                                                      \
-    X(shutdown)                                                                                    \
-    X(sigaltstack)                                                                                 \
-    X(timer_delete)
+/* Each adds rules to a filter of -o drop_privileges, and returns 0 if it could. */
+int isolation_allow_for_main(void *filter);
+int isolation_allow_for_worker(void *filter);
 
-/* PR_SET_SYSCALL_USER_DISPATCH, the one prctl: a worker turns strict mode's filter off as it ends.
- */
-#define ISOLATION_WORKER_PRCTL 59
+/* The pause in which the hash table grows. None begins until a function with this line returns. */
+#define RETURN_IF_PAUSED(result)                                                                   \
+    const bool held_off __attribute__((cleanup(pause_allow))) = pause_hold_off();                  \
+    if (!held_off)                                                                                 \
+    return result
+bool pause_hold_off(void);
+void pause_allow(const bool *held_off);
+void pause_begin(void);
+void pause_end(void);
 
 /* For a statistic that only its own worker changes. */
 #define THR_GAUGE_ADD(thread, name, amount)                                                        \

@@ -2,16 +2,16 @@
 
 import random
 import socket
-import ssl
 import struct
 
 import pytest
 from farewell import TEXT_ERROR, binary_error
+from tls import tls_context, tls_flags
 from watched import LAB, NEGATIVE_LENGTH, NULL_READ, SMASHED_STACK, text_login
 
 from mcsdrob.client import UDP_HEADER, Opcode, binary_request, set_request, udp_command
 from mcsdrob.lab.bugs import BUGS
-from mcsdrob.server import build_dir, wait_for
+from mcsdrob.server import wait_for
 
 LARGE = random.Random(0).randbytes(700_000)
 LARGE_REPLY = b"VALUE large 0 700000\r\n%s\r\nEND\r\n" % LARGE
@@ -84,12 +84,7 @@ def test_a_client_that_has_shut_its_side_gets_everything(start):
 
 
 def test_over_tls(start):
-    files = build_dir() / "upstream/t"
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
-    context.verify_mode = ssl.CERT_NONE
-    options = f"ssl_chain_cert={files}/server_crt.pem,ssl_key={files}/server_key.pem"
-    server = start(LAB, "-Z", "-o", options, tls=context)
+    server = start(LAB, *tls_flags(), tls=tls_context())
     server.connect().set(b"large", LARGE)
     assert server.fault(b"get large\r\n" * 15 + NULL_READ) == LARGE_REPLY * 15 + TEXT_ERROR
 

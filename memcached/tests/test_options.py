@@ -65,10 +65,17 @@ def test_pku_without_keys_is_a_start_up_error(start):
     assert "key" in log
 
 
+def test_auto_with_more_workers_than_keys_is_soft_and_says_why(start):
+    server = start(PRODUCT, "-t", "28", "-o", "sdrob_backend=auto")
+    server.expected_backend = "soft"
+    assert re.search(r"backend=soft .*workers=28 \(not pku: .*key", server.log)
+    assert "take turns" not in server.log
+
+
 def test_auto_without_keys_is_soft(start):
     server = start(PRODUCT, "-o", "sdrob_backend=auto", wrapper=WITHOUT_KEYS)
     server.expected_backend = "soft"
-    assert "backend=soft" in server.log
+    assert re.search(r"backend=soft .*not pku.*key", server.log)
 
 
 def test_auto_is_pku_where_the_machine_has_keys(start):

@@ -2,14 +2,13 @@
 
 import random
 import socket
-import ssl
 
 import pytest
+from tls import tls_context, tls_flags
 from watched import NULL_READ, PASSWORD, PRODUCT, SMASHED_STACK, USER, sasl_login, text_login
 
 from mcsdrob.client import UDP_HEADER, Opcode, binary_request, set_request, udp_command
 from mcsdrob.lab.bugs import BUGS
-from mcsdrob.server import build_dir
 
 ITEMS = {b"small": b"value", b"large": random.Random(0).randbytes(700_000)}
 AUTH_ERROR = 0x20
@@ -33,12 +32,7 @@ def test_unix_socket(start_each, tmp_path):
 
 
 def test_tls(start_each):
-    files = build_dir() / "upstream/t"
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
-    context.verify_mode = ssl.CERT_NONE  # Upstream's test certificate names no loopback address.
-    options = f"ssl_chain_cert={files}/server_crt.pem,ssl_key={files}/server_key.pem"
-    server = start_each("-Z", "-o", options, tls=context)
+    server = start_each(*tls_flags(), tls=tls_context())
     assert server.connect().socket.version().startswith("TLS")
     assert_neighbour_is_undisturbed(server)
     assert server.connect().command(b"refresh_certs") == b"OK"

@@ -32,9 +32,10 @@ void fail_to_start(const char *format, ...) {
 }
 
 void must(int sdrob_result) {
+    if (sdrob_result == SDROB_OK)
+        return;
     const char *detail = sdrob_error_detail();
-    if (sdrob_result != SDROB_OK)
-        fail_to_start("%s", *detail != '\0' ? detail : sdrob_strerror(sdrob_result));
+    fail_to_start("%s", *detail != '\0' ? detail : sdrob_strerror(sdrob_result));
 }
 
 void fail_through_parent(void) {

@@ -35,7 +35,8 @@ static const struct option_spec {
     {"sdrob_strict", SWITCH, &options.strict, 0, 0,
      "roll back a request that makes a system call of its own"},
     {"sdrob_time_limit", NUMBER, &options.time_limit_ms, 0, DAY * 1000,
-     "roll back an event after this many ms of CPU (default: 2000, 0: never)"},
+     "roll back after this many ms of CPU without progress (default: 2000, 0: never)"},
+    {"sdrob_time_limit_ms", NUMBER, &options.time_limit_ms, 0, DAY * 1000, "the same"},
     {"sdrob_scrub", SWITCH, &options.scrub, 0, 0, "zero the domain's memory on rollback"},
     {"sdrob_max_rollbacks", NUMBER, &options.max_rollbacks, 0, 1000000,
      "exit cleanly after this many rollbacks in the window (default: 0, never)"},
@@ -75,12 +76,11 @@ static bool parse_backend(const struct option_spec *spec, const char *text) {
 }
 
 static bool parse_switch(const struct option_spec *spec, const char *text) {
-    if (text != NULL && strcmp(text, "0") != 0 && strcmp(text, "1") != 0) {
-        fprintf(stderr, "%s takes no value, or 0 or 1\n", spec->name);
-        return false;
-    }
-    *spec->value = text == NULL || text[0] == '1';
-    return true;
+    *spec->value = text == NULL || strcmp(text, "on") == 0 || strcmp(text, "1") == 0;
+    if (*spec->value || strcmp(text, "off") == 0 || strcmp(text, "0") == 0)
+        return true;
+    fprintf(stderr, "%s takes no value, or on, off, 1 or 0\n", spec->name);
+    return false;
 }
 
 static bool parse_number(const struct option_spec *spec, const char *text) {

@@ -2,6 +2,8 @@
 #ifndef OPTIONS_H
 #define OPTIONS_H
 
+#include <stdbool.h>
+
 #define OPTION_UNSET (-1L)
 
 struct options {
@@ -14,6 +16,7 @@ struct options {
     long ban_after; /* 0 is off */
     long ban_time;
     long log_rate;
+    bool time_limit_asked_for; /* by the option or the variable */
 };
 
 extern struct options options;

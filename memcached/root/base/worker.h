@@ -19,7 +19,8 @@ enum {
     OURS = 1,
     UNLOCKED = 2,
     LOGGED_IN = 4,
-    UNFINISHED = 8
+    UNFINISHED = 8,
+    BEFORE_LOGIN = 16
 };
 
 /* No command holds more than two items at once. */

@@ -39,6 +39,9 @@ long gate_slabs_reassign(int from, int to) {
 }
 
 long gate_crawler_switch(bool on) {
+    /* The worker's filter would end the server as the new thread is named. */
+    if (on && settings.drop_privileges)
+        return -1;
     return on ? start_item_crawler_thread() : stop_item_crawler_thread(CRAWLER_NOWAIT);
 }
 

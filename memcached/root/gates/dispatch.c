@@ -11,7 +11,8 @@ static __attribute__((noinline)) void check_conditions(struct worker *w, unsigne
 
 static inline struct worker *admit(unsigned conditions) {
     struct worker *w = current_worker;
-    unsigned unmet = w->unmet & (conditions | UNFINISHED);
+    unsigned implied = conditions & BEFORE_LOGIN ? UNFINISHED : UNFINISHED | LOGGED_IN;
+    unsigned unmet = w->unmet & (conditions | implied);
     if (unlikely(unmet))
         check_conditions(w, unmet);
     return w;

@@ -1,4 +1,7 @@
-/* Gates for the socket and the read buffer, which stay in root. */
+/* Gates for the socket and the read buffer, which stay in root.
+ *
+ * Progress, which restarts the time limit, is only what a domain cannot repeat by itself: bytes
+ * that the socket gave or took, and a new response, of which its input allows only so many. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,6 +81,8 @@ static long read_from_client(struct worker *w, char *to, size_t size) {
     if (count < 0)
         return -errno;
     w->response_credit += count;
+    if (count > 0)
+        sdrob_progress();
     return count;
 }
 
@@ -139,10 +144,13 @@ long gate_read_chunks(struct worker *w) {
     int wanted = c->draft_left - unsent;
     require(wanted > 0 && copy->rlbytes == wanted, "wrong length for a chunked item");
 
+    int unreceived = wanted - c->rbytes;
     c->rlbytes = wanted;
     int result = upstream_read_chunks(c);
     w->exchange->result.size = errno;
     c->draft_left = c->rlbytes + unsent;
+    if (c->rlbytes < unreceived)
+        sdrob_progress();
 
     copy->ritem = c->ritem;
     copy->rlbytes = c->rlbytes;
@@ -187,6 +195,8 @@ long gate_transmit(struct worker *w) {
     c->state = conn_mwrite;
     bool moved;
     int result = upstream_transmit(c, &moved);
+    if (moved)
+        sdrob_progress();
     if (c->state != conn_mwrite)
         copy->state = c->state;
     copy->ev_flags = c->ev_flags;

@@ -1,5 +1,10 @@
 /* Process-wide set-up, and the slabs' memory. */
+#include <libgen.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "root/base/executable.h"
 #include "root/base/fail.h"
@@ -17,36 +22,52 @@
 /* The exchange is all that it allocates. */
 #define DOMAIN_HEAP_LIMIT (16L * 1024 * 1024)
 
-/* CPU time in one event. Honest events take microseconds, the largest multi-gets milliseconds. */
+/* CPU time without progress. Between two steps of progress, honest code takes microseconds. */
 #define DEFAULT_TIME_LIMIT_MS 2000
 
-/* An option wins over the library's environment variable, and that over our default. */
-static void choose(enum sdrob_setting setting, long option, const char *variable, long fallback) {
-    if (option != OPTION_UNSET)
-        must(sdrob_set(setting, option));
-    else if (getenv(variable) == NULL)
-        must(sdrob_set(setting, fallback));
+#define REASON_SIZE 512
+
+static char no_time_limit[REASON_SIZE];
+
+/* An option wins over the library's variable, and that over our default. False for the default. */
+static bool choose(enum sdrob_setting setting, long option, const char *variable, long fallback) {
+    const char *text = getenv(variable);
+    bool from_variable = option == OPTION_UNSET && text != NULL && *text != '\0';
+    if (!from_variable)
+        must(sdrob_set(setting, option != OPTION_UNSET ? option : fallback));
+    return from_variable || option != OPTION_UNSET;
 }
 
-static void warn_of_few_keys(void) {
-    int keys = sdrob_key_count() - DATA_DOMAINS;
-    if (settings.num_threads > keys)
-        log_notice("%d workers take turns with %d protection keys, which is safe but slow; "
-                   "use fewer workers, or -o sdrob_backend=soft",
-                   settings.num_threads, keys);
+/* A time limit that is only our default gives way if the system has no timer for it. */
+static void start_library(void) {
+    int result = sdrob_start();
+    if (result == SDROB_ERR_NO_TIMER && !options.time_limit_asked_for) {
+        snprintf(no_time_limit, sizeof(no_time_limit), " (no time limit: %s)",
+                 sdrob_error_detail());
+        must(sdrob_set(SDROB_SET_TIME_LIMIT_MS, 0));
+        result = sdrob_start();
+    }
+    must(result);
 }
 
 static void announce(void) {
     long backend = sdrob_get(SDROB_SET_BACKEND);
+    int keys = sdrob_key_count() - DATA_DOMAINS;
+    char not_pku[REASON_SIZE] = "";
     if (backend == SDROB_BACKEND_OFF) {
         log_notice("backend=off: requests are not isolated");
         return;
     }
-    log_notice("backend=%s strict=%s time_limit_ms=%ld scrub=%s", sdrob_backend_name(backend),
+    if (sdrob_fallback_reason() != NULL)
+        snprintf(not_pku, sizeof(not_pku), " workers=%d (not pku: %s)", settings.num_threads,
+                 sdrob_fallback_reason());
+    log_notice("backend=%s strict=%s time_limit_ms=%ld scrub=%s%s%s", sdrob_backend_name(backend),
                sdrob_get(SDROB_SET_STRICT) ? "on" : "off", sdrob_get(SDROB_SET_TIME_LIMIT_MS),
-               options.scrub ? "on" : "off");
-    if (backend == SDROB_BACKEND_PKU)
-        warn_of_few_keys();
+               options.scrub ? "on" : "off", not_pku, no_time_limit);
+    if (backend == SDROB_BACKEND_PKU && settings.num_threads > keys)
+        log_notice("%d workers take turns with %d protection keys, which is safe but slow; "
+                   "use fewer workers, or -o sdrob_backend=soft",
+                   settings.num_threads, keys);
     if (settings.proxy_enabled)
         log_notice("the proxy runs unisolated: a fault in it stops the server");
 }
@@ -59,16 +80,35 @@ static void refuse_protections_when_off(void) {
         fail_to_start("backend=off cannot give the protection that other sdrob options ask for");
 }
 
+/* The file is sparse, so on too small a file system the server would die later, of SIGBUS. */
+static void require_room_for_restart_file(const char *path) {
+    struct stat file = {0};
+    struct statvfs system;
+    const char *place = stat(path, &file) == 0 ? path : dirname(strdupa(path));
+    if (statvfs(place, &system) != 0 || system.f_blocks == 0)
+        return; /* upstream reports the first; the second has no size */
+    size_t room = system.f_bavail * system.f_frsize + (size_t)file.st_blocks * S_BLKSIZE;
+    if (room < settings.maxbytes)
+        fail_to_start("-e %s: its file system has room for %zu MiB, and -m needs %zu", path,
+                      room >> 20, settings.maxbytes >> 20);
+}
+
 void isolation_start(bool detaches) {
     log_open();
+    if (settings.drop_privileges && (settings.proxy_enabled || settings.sasl))
+        fail_to_start("drop_privileges forbids the sockets that %s opens",
+                      settings.sasl ? "SASL" : "the proxy");
+    if (settings.memory_file != NULL)
+        require_room_for_restart_file(settings.memory_file);
     must(sdrob_set(SDROB_SET_VAULT_KEYS, 0));
+    must(sdrob_set(SDROB_SET_KEYS_WANTED, settings.num_threads + DATA_DOMAINS));
     choose(SDROB_SET_BACKEND, options.backend, "SDROB_BACKEND", SDROB_BACKEND_AUTO);
     choose(SDROB_SET_STRICT, options.strict, "SDROB_STRICT", false);
-    choose(SDROB_SET_TIME_LIMIT_MS, options.time_limit_ms, "SDROB_TIME_LIMIT_MS",
-           DEFAULT_TIME_LIMIT_MS);
+    options.time_limit_asked_for = choose(SDROB_SET_TIME_LIMIT_MS, options.time_limit_ms,
+                                          "SDROB_TIME_LIMIT_MS", DEFAULT_TIME_LIMIT_MS);
     choose(SDROB_SET_STACK_SIZE, OPTION_UNSET, "SDROB_STACK_SIZE", DOMAIN_STACK_SIZE);
     choose(SDROB_SET_HEAP_LIMIT, OPTION_UNSET, "SDROB_HEAP_LIMIT", DOMAIN_HEAP_LIMIT);
-    must(sdrob_start());
+    start_library();
     refuse_protections_when_off();
 
     must(sdrob_create(SLABS_DOMAIN, SDROB_DATA_DOMAIN));

@@ -6,6 +6,7 @@
 #include "root/base/fail.h"
 #include "root/base/options.h"
 #include "root/gates/gates.h"
+#include "root/report/log.h"
 
 static void find_stack(struct worker *w) {
     pthread_attr_t attributes;
@@ -15,6 +16,16 @@ static void find_stack(struct worker *w) {
     pthread_attr_getstack(&attributes, &low, &w->stack_size);
     pthread_attr_destroy(&attributes);
     w->stack_low = (uintptr_t)low;
+}
+
+/* The system may have timers for some workers only. */
+static void create_domain(int domain, int kind) {
+    int result = sdrob_create(domain, kind);
+    if (result == SDROB_ERR_NO_TIMER && !options.time_limit_asked_for) {
+        log_notice("a worker has no time limit: %s", sdrob_error_detail());
+        result = sdrob_create(domain, kind | SDROB_NO_TIME_LIMIT);
+    }
+    must(result);
 }
 
 static void make_domain(LIBEVENT_THREAD *thread, long backend) {
@@ -27,7 +38,7 @@ static void make_domain(LIBEVENT_THREAD *thread, long backend) {
     find_stack(w);
 
     int kind = SDROB_EXECUTION_DOMAIN | SDROB_NONISOLATED_DOMAIN;
-    must(sdrob_create(w->domain, options.scrub ? kind | SDROB_SCRUB : kind));
+    create_domain(w->domain, options.scrub ? kind | SDROB_SCRUB : kind);
     must(sdrob_dprotect(w->domain, SLABS_DOMAIN, SDROB_READ_ENABLE));
     must(sdrob_dprotect(w->domain, HASH_TABLE_DOMAIN, SDROB_READ_ENABLE));
     must(sdrob_set_gates(w->domain, gate_table, GATE_COUNT));

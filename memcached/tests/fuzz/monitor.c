@@ -97,6 +97,12 @@ void sdrob_free(int udi, void *address) {
     free(address);
 }
 
+void sdrob_progress(void) {}
+
+const char *sdrob_fallback_reason(void) {
+    return NULL;
+}
+
 int sdrob_key_count(void) {
     return 0;
 }

@@ -1,0 +1,147 @@
+"""The server starts wherever stock does, or names the real cause."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from watched import BACKEND, LAB, PRODUCT, text_login
+
+from mcsdrob.client import Client, set_request
+from mcsdrob.server import HOST, StartError, binary, free_port, wait_for
+
+
+def refusal(start, *flags, **options):
+    with pytest.raises(StartError) as caught:
+        start(PRODUCT, *flags, **options)
+    assert caught.value.status > 0, "an error, not a crash"
+    return caught.value.log
+
+
+def assert_serves(server):
+    with server.connect() as client:
+        client.set(b"key", b"value")
+        assert client.get(b"key") == b"value"
+
+
+@contextlib.contextmanager
+def pipe():
+    read_end, write_end = os.pipe()
+    with open(read_end, "rb", buffering=0) as reader, open(write_end, "wb", buffering=0) as writer:
+        yield reader, writer
+
+
+def test_with_a_stderr_that_has_no_reader(start):
+    with pipe() as (reader, writer):
+        reader.close()
+        assert_serves(start(PRODUCT, stderr=writer.fileno()))
+
+
+def test_with_a_full_stderr_and_the_start_line_comes_later(start):
+    with pipe() as (reader, writer):
+        os.set_blocking(writer.fileno(), False)
+        while writer.write(b"\n" * 4096):
+            pass
+        os.set_blocking(writer.fileno(), True)
+        assert_serves(start(PRODUCT, stderr=writer.fileno()))
+        wait_for(lambda: b"sdrob: backend=" in reader.read(65536), "the start line")
+
+
+def test_with_a_closed_stderr_the_log_goes_to_no_other_file(start):
+    server = start(LAB, wrapper=["sh", "-c", 'exec "$@" 2>&-', "sh"])
+    server.fault()
+    assert Path(f"/proc/{server.pid}/fd/2").readlink() == Path("/dev/null")
+
+
+@pytest.fixture
+def detach(tmp_path):
+    """Runs the server with -d, and gives the command's result and the server's address."""
+    pid_file = tmp_path / "pid"
+
+    def run(*flags, wrapper=()):
+        port = free_port()
+        command = [*wrapper, binary(PRODUCT), "-d", "-P", pid_file, "-l", HOST, "-p", str(port)]
+        result = subprocess.run([*command, "-u", "root", *flags], capture_output=True, text=True)
+        if result.returncode == 0:
+            wait_for(pid_file.exists, "the daemon's pid file")
+        return result, (HOST, port)
+
+    yield run
+    if pid_file.exists():
+        os.kill(int(pid_file.read_text()), signal.SIGKILL)
+
+
+def test_a_daemon_serves_after_its_command_has_returned(detach):
+    result, address = detach()
+    assert result.returncode == 0
+    assert result.stderr.count("sdrob: backend=") == 1
+    with Client(address) as client:
+        assert client.command(b"mn") == b"MN"
+
+
+def test_an_empty_variable_is_unset(start):
+    server = start(PRODUCT, env={"SDROB_TIME_LIMIT_MS": "", "SDROB_STRICT": ""})
+    assert server.stats("sdrob")["sdrob_time_limit_ms"] == "2000"
+
+
+@pytest.mark.parametrize("state", ["on", "off"])
+def test_options_can_be_spelled_as_the_start_line_spells_them(start, state):
+    words = [f"backend={BACKEND}", f"strict={state}", "time_limit_ms=1500", f"scrub={state}"]
+    server = start(PRODUCT, "-o", ",".join(f"sdrob_{word}" for word in words))
+    assert " ".join(words) in server.log
+
+
+def logs_in(server, user):
+    with server.connect(anonymous=True) as client:
+        client.send(set_request(b"auth", user + b" secret"))
+        return client.read_line() == b"STORED"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b"\nalice:%s\n\n\nbob:secret\n\n",
+        b"alice:%s\r\n\r\nbob:secret\r\n\r\n",
+        b"alice:%s\n \t\nbob:secret\n  ",
+        b"\xef\xbb\xbfalice:%s\r\nbob:secret",
+    ],
+    ids=["blank", "crlf", "spaces", "byte-order-mark"],
+)
+def test_an_auth_file_as_editors_save_it(start, tmp_path, text):
+    (tmp_path / "users").write_bytes(text % b"correct-horse-battery")
+    server = start(PRODUCT, "-Y", str(tmp_path / "users"), login=text_login)
+    assert_serves(server)
+    assert logs_in(server, b"bob")
+    assert not logs_in(server, b"")
+
+
+@pytest.mark.parametrize("text", [b"", b"\n\n", b"alice:secret\n\nbob\n"])
+def test_an_auth_file_without_users_or_with_a_bad_line_is_refused(start, tmp_path, text):
+    (tmp_path / "users").write_bytes(text)
+    assert "malformed" in refusal(start, "-Y", str(tmp_path / "users"))
+
+
+@pytest.mark.parametrize("users", [8, 9])
+def test_users_past_the_eighth_get_a_warning(start, authfile, users):
+    with Path(authfile).open("ab") as file:
+        file.writelines(b"user%d:secret\n\n" % number for number in range(2, users + 1))
+    server = start(PRODUCT, "-Y", authfile, login=text_login)
+    assert logs_in(server, b"user8")
+    assert ("only the first 8 users" in server.log) == (users == 9)
+
+
+@pytest.mark.parametrize("flag", ["-S", "-oproxy_config=routelib"])
+def test_what_drop_privileges_would_kill_later_is_refused(start, flag):
+    assert "drop_privileges" in refusal(start, "-o", "drop_privileges", flag)
+
+
+def test_a_restart_file_that_cannot_fit_is_refused(start, tmp_path):
+    system = os.statvfs(tmp_path)
+    too_much = system.f_blocks * system.f_frsize // 2**20 + 1
+    log = refusal(
+        start, "-e", str(tmp_path / "memory"), "-m", str(too_much), "-o", "slab_automove=0"
+    )
+    assert f"-m needs {too_much}" in log
+    assert not (tmp_path / "memory").exists()
