@@ -1,51 +1,68 @@
-# The library, and the tests of its runtime.
+# The library. libsdrob-core.a, which the server links, leaves out all of features/.
+# `make lib HAS_PKU=` leaves out the pku back end.
 
 SDROB_LIB := $(BUILD)/lib/libsdrob.a
+SDROB_CORE_LIB := $(BUILD)/lib/libsdrob-core.a
 SDROB_SHARED_LIB := $(BUILD)/lib/libsdrob.so.1
 SDROB_TESTING_LIB := $(BUILD)/lib/libsdrob-testing.a
 # Lazy binding would write to root's memory from inside a domain.
-SDROB_LDLIBS := -pthread -Wl,-z,now
+SDROB_LDLIBS := -pthread -lm -Wl,-z,now
+CHECK_LAYERS := sdrob/tools/check-layers.py
 
-ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+lib_files = $(sort $(shell find $(wildcard $(addprefix sdrob/src/,$(1))) -name '*.[cS]'))
+LIB_SOURCES := $(filter-out $(call lib_files,features/none.c \
+	$(if $(HAS_PKU),backend/no_pku.c,backend/pku arch/$(ARCH)/pku)),\
+	$(call lib_files,base arch/$(ARCH) backend monitor features probe start caller))
+CORE_SOURCES := sdrob/src/features/none.c \
+	$(filter-out $(call lib_files,features arch/$(ARCH)/features),$(LIB_SOURCES))
+
 LIB_INCLUDES := -Isdrob/src -Isdrob/src/arch/$(ARCH)
-LIB_SOURCES := $(sort $(shell find $(addprefix sdrob/src/,base backend monitor features caller \
-	arch/$(ARCH)) -name '*.[cS]'))
 LIB_CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -D_GNU_SOURCE -Isdrob/include $(LIB_INCLUDES) \
 	-fno-omit-frame-pointer -fno-plt -fstack-protector-strong -ftls-model=initial-exec \
-	-fno-semantic-interposition -DSDROB_LIBC_ERRNO_
+	-fvisibility=hidden -fno-semantic-interposition -DSDROB_LIBC_ERRNO_ -DHAS_PKU=$(if $(HAS_PKU),1,0)
 
-lib_objects = $(LIB_SOURCES:sdrob/src/%=$(BUILD)/obj/$(1)/%.o)
-LIB_OBJECTS := $(call lib_objects,sdrob)
+# $(call lib_objects,FOLDER,SOURCES)
+lib_objects = $(patsubst sdrob/src/%,$(BUILD)/obj/$(1)/%.o,$(2))
+LIB_OBJECTS := $(call lib_objects,sdrob,$(LIB_SOURCES))
+CORE_OBJECTS := $(call lib_objects,sdrob,$(CORE_SOURCES))
 
 # Only the files that have a switch are built a second time for the testing library.
-SWITCHED_SOURCES := $(shell grep -l -e defence_on -e macros.inc $(LIB_SOURCES))
-SWITCHED_OBJECTS := $(SWITCHED_SOURCES:sdrob/src/%=$(BUILD)/obj/sdrob-testing/%.o)
-TESTING_OBJECTS := $(SWITCHED_OBJECTS) \
-	$(filter-out $(SWITCHED_SOURCES:sdrob/src/%=$(BUILD)/obj/sdrob/%.o),$(LIB_OBJECTS))
+SWITCHED_SOURCES := $(shell grep -l -i -e 'defences\?_on' -e SDROB_TESTING -e macros.inc $(LIB_SOURCES))
+TESTING_OBJECTS := $(call lib_objects,sdrob-testing,$(SWITCHED_SOURCES)) \
+	$(call lib_objects,sdrob,$(filter-out $(SWITCHED_SOURCES),$(LIB_SOURCES)))
+
+LIB_CHOICE := $(BUILD)/obj/sdrob/$(if $(HAS_PKU),with,without)-pku
+$(LIB_CHOICE):
+	@mkdir -p $(@D) && rm -f $(@D)/*-pku && touch $@
 
 lib_compile = @echo '  CC      $(@:$(BUILD)/%=%)' && mkdir -p $(@D) && \
-	$(CC) $(LIB_CFLAGS) -fPIC -MMD -MP -c -o $@ $<
+	$(CC) $(LIB_CFLAGS) -fPIC -MMD -MP -c -o $@ $< $(LIB_FILE_FLAGS)
 
-$(BUILD)/obj/sdrob/%.o: sdrob/src/% sdrob/sdrob.mk | $(call packages,build)
-	$(lib_compile) $(LIB_FILE_FLAGS)
+$(BUILD)/obj/sdrob/%.o: sdrob/src/% sdrob/sdrob.mk $(LIB_CHOICE) | $(call packages,build)
+	$(lib_compile)
 
-$(BUILD)/obj/sdrob-testing/%.o: sdrob/src/% sdrob/sdrob.mk | $(call packages,build)
+$(BUILD)/obj/sdrob-testing/%.o: sdrob/src/% sdrob/sdrob.mk $(LIB_CHOICE) | $(call packages,build)
 	$(lib_compile) -DSDROB_TESTING
 
-LIBC_FLAGS := -fno-builtin -U_FORTIFY_SOURCE
-CHECKED_OBJECTS := $(filter $(BUILD)/obj/sdrob/caller/libc/checked/%,$(LIB_OBJECTS))
-$(filter $(addprefix $(BUILD)/obj/sdrob/,caller/libc/% arch/$(ARCH)/libc/%),$(LIB_OBJECTS)): \
-	private LIB_FILE_FLAGS := $(LIBC_FLAGS)
-$(CHECKED_OBJECTS): private LIB_FILE_FLAGS := $(LIBC_FLAGS) $(SDROB_CFLAGS)
-$(CHECKED_OBJECTS): $(SDROB_TOOLS)
-$(BUILD)/obj/sdrob/base/access.c.o: private LIB_FILE_FLAGS := -mgeneral-regs-only
+# $(call lib_objects_in,PART): both libraries' objects whose path holds that text.
+lib_objects_in = $(foreach object,$(sort $(LIB_OBJECTS) $(TESTING_OBJECTS)),\
+	$(if $(findstring $(1),$(object:$(BUILD)/%=%)),$(object)))
+$(call lib_objects_in,/libc/): private LIB_FILE_FLAGS += -fno-builtin -U_FORTIFY_SOURCE \
+	-fvisibility=default
+$(call lib_objects_in,/checked/): private LIB_FILE_FLAGS += $(SDROB_CFLAGS)
+$(call lib_objects_in,/checked/): $(SDROB_TOOLS)
+$(call lib_objects_in,/lookup.c): private LIB_FILE_FLAGS += -mgeneral-regs-only
 
--include $(LIB_OBJECTS:.o=.d) $(SWITCHED_OBJECTS:.o=.d)
+-include $(patsubst %.o,%.d,$(sort $(LIB_OBJECTS) $(CORE_OBJECTS) $(TESTING_OBJECTS)))
+
+check_lib_layers = @$(CHECK_LAYERS) sdrob/src/layers.txt $(LIB_INCLUDES) $(filter %.o,$^)
 
 $(SDROB_LIB): $(LIB_OBJECTS)
+$(SDROB_CORE_LIB): $(CORE_OBJECTS)
 $(SDROB_TESTING_LIB): $(TESTING_OBJECTS)
-$(SDROB_LIB) $(SDROB_TESTING_LIB):
-	@echo '  AR      $(@:$(BUILD)/%=%)' && mkdir -p $(@D) && rm -f $@ && $(AR) rcs $@ $^
+$(SDROB_LIB) $(SDROB_CORE_LIB) $(SDROB_TESTING_LIB): sdrob/src/layers.txt
+	$(check_lib_layers)
+	@echo '  AR      $(@:$(BUILD)/%=%)' && mkdir -p $(@D) && rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
 
 # Signal handlers and thread destructors point into the library, so it is never unloaded.
 $(SDROB_SHARED_LIB): $(LIB_OBJECTS) sdrob/sdrob.map
@@ -56,58 +73,4 @@ $(SDROB_SHARED_LIB): $(LIB_OBJECTS) sdrob/sdrob.map
 .PHONY: lib
 lib: $(SDROB_LIB) $(SDROB_SHARED_LIB)
 
-# Tests. NAME runs against the product's library. NAME-control runs each test that names a defence
-# against the testing library, with that defence off, and expects it to fail.
-
-LIB_TESTS := $(BUILD)/lib-tests
-LIB_TEST_CFLAGS := -std=gnu11 -g -Wall -Wextra -Werror -D_GNU_SOURCE -Isdrob/include \
-	-Isdrob/tests/runtime
-LIB_TEST_INPUTS := sdrob/tests/runtime/harness.h sdrob/include/sdrob.h $(SDROB_TOOLS)
-LIB_TEST_SOURCES := $(wildcard sdrob/tests/violations/*.c) \
-	$(filter-out %/harness.c %/bodies.c %/locals.c,$(wildcard sdrob/tests/runtime/*.c))
-LOCALS_TESTS := $(addprefix $(LIB_TESTS)/locals-,gcc-O0 gcc-O2 clang-O0 clang-O2)
-PRODUCT_TESTS := $(addprefix $(LIB_TESTS)/,$(basename $(notdir $(LIB_TEST_SOURCES)))) $(LOCALS_TESTS)
-CONTROL_TESTS := $(patsubst %.c,$(LIB_TESTS)/%-control,\
-	$(notdir $(shell grep -l '\.defence' $(LIB_TEST_SOURCES))))
-LIB_TEST_SUPPORT := $(LIB_TESTS)/bodies.o $(LIB_TESTS)/unchecked.o
-
-lib_test_compile = @echo '  CC      $(@:$(BUILD)/%=%)' && mkdir -p $(@D) && \
-	$(1) $(LIB_TEST_CFLAGS) -c -o $@ $<
-
-$(LIB_TESTS)/%.o: sdrob/tests/runtime/%.c $(LIB_TEST_INPUTS) | $(call packages,build)
-	$(call lib_test_compile,$(CC)) -O2 $(SDROB_CFLAGS)
-
-$(LIB_TESTS)/%.o: sdrob/tests/violations/%.c $(LIB_TEST_INPUTS) | $(call packages,build)
-	$(call lib_test_compile,$(CC)) -O2 $(SDROB_CFLAGS)
-
-$(LOCALS_TESTS:=.o): $(LIB_TESTS)/locals-%.o: sdrob/tests/runtime/locals.c $(LIB_TEST_INPUTS) \
-		| $(call packages,library-tests)
-	$(call lib_test_compile,$(subst -, -,$*)) $(SDROB_CFLAGS)
-
-$(LIB_TESTS)/unchecked.o: sdrob/tests/runtime/unchecked.S | $(call packages,build)
-	$(call lib_test_compile,$(CC))
-
-$(LIB_TESTS)/harness.o $(LIB_TESTS)/harness-control.o: sdrob/tests/runtime/harness.c \
-		$(LIB_TEST_INPUTS) | $(call packages,build)
-	$(call lib_test_compile,$(CC)) -O2 $(if $(findstring control,$(@F)),-DSDROB_TESTING)
-
-$(PRODUCT_TESTS): %: %.o $(LIB_TESTS)/harness.o $(LIB_TEST_SUPPORT) $(SDROB_LIB)
-	@$(CC) -o $@ $^ $(SDROB_LDLIBS) -Wl,--as-needed -lm
-
-$(CONTROL_TESTS): %-control: %.o $(LIB_TESTS)/harness-control.o $(LIB_TEST_SUPPORT) \
-		$(SDROB_TESTING_LIB)
-	@$(CC) -o $@ $^ $(SDROB_LDLIBS) -Wl,--as-needed -lm
-
-.PHONY: lib-tests test-lib test-lib-kernels
-lib-tests: $(PRODUCT_TESTS) $(CONTROL_TESTS)
-
-test-lib: lib-tests | $(call packages,guest)
-	@sdrob/tests/run.sh $(PRODUCT_TESTS) $(CONTROL_TESTS)
-
-test-lib-kernels: lib-tests | $(call packages,guest)
-	@sdrob/tests/run.sh --both-kernels $(PRODUCT_TESTS) $(CONTROL_TESTS)
-
-lint: LINT_FLAGS += $(LIB_INCLUDES) -Isdrob/src/base -Isdrob/src/arch/x86_64/pku -Isdrob/tests/runtime
-
-TESTS += test-lib
-FULL_TESTS += test-lib-kernels
+lint: LINT_FLAGS += $(LIB_INCLUDES) -Isdrob/src/base -Isdrob/src/arch/x86_64/pku

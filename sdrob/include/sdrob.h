@@ -16,6 +16,8 @@
 extern "C" {
 #endif
 
+#pragma GCC visibility push(default)
+
 /* Results */
 
 #define SDROB_OK 0
@@ -40,7 +42,7 @@ extern "C" {
 
 const char *sdrob_strerror(int result);
 
-/* The outcome of this thread's last sdrob_malloc, sdrob_calloc or sdrob_free. */
+/* The outcome of this thread's last sdrob_malloc, sdrob_calloc, sdrob_free or sdrob_reserve. */
 int sdrob_last_error(void);
 
 /* Process set-up */
@@ -129,6 +131,12 @@ int sdrob_init(int udi, int options) __attribute__((returns_twice));
 void *sdrob_malloc(int udi, size_t size);
 void *sdrob_calloc(int udi, size_t count, size_t size);
 void sdrob_free(int udi, void *address);
+
+/* Root only. Zeroed memory that is no part of a heap, so a rollback leaves it in place. In a data
+ * domain it is a mapping of its own, which sdrob_release unmaps; otherwise it ends with the domain.
+ */
+void *sdrob_reserve(int udi, size_t size);
+int sdrob_release(int data_udi, void *address);
 
 /* Sets a child's rights on a data domain; 0 takes them away. A domain cannot give more than it
  * has. Root can always read and write a data domain. */
@@ -312,6 +320,8 @@ int *(sdrob_libc___errno_location)(void);
         (sdrob_exit)();                                                                            \
         SDROB_FRAME_MOVED_();                                                                      \
     }))
+
+#pragma GCC visibility pop
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,6 @@
 /* sdrob-inspect: lists the byte sequences in ELF files with which code could change its rights. */
 #include "elf_file.h"
-#include "scan.h"
+#include "scan_match.h"
 
 #include <ctype.h>
 #include <getopt.h>

@@ -4,6 +4,8 @@
 #ifndef SDROB_ABI_H
 #define SDROB_ABI_H
 
+#include "marks.h"
+
 /* Offsets into struct sdrob_checks. */
 #define SDROB_CHECKS_LOW 0
 #define SDROB_CHECKS_SIZE 8
@@ -16,17 +18,11 @@
  * test only the first byte of a short store, and skip stores near the stack pointer. */
 #define SDROB_GUARD_SIZE 65536
 
-/* Marks are eight-byte no-ops. A checked function whose address can be taken starts with endbr64
- * and the first; the second follows each call of sdrob_enter; the third stands where a computed
- * goto or a longjmp may land. */
-#define SDROB_FUNCTION_MARK 0x5d20b5f100841f0f
-#define SDROB_FUNCTION_MARK_OFFSET 4
-#define SDROB_ENTER_MARK 0x5d20b5e200841f0f
-#define SDROB_LABEL_MARK 0x5d20b5d300841f0f
-
 #ifndef __ASSEMBLER__
 
 #include <sdrob.h>
+
+#pragma GCC visibility push(default)
 
 /* What the running code may do. The monitor rewrites it at every switch of rights: entry, exit,
  * gate, rollback, and around a signal handler that interrupts a domain.
@@ -56,7 +52,7 @@ struct sdrob_checks {
     uintptr_t confined;
 };
 
-/* Defined in libc/checks.S with root's values, so a thread that never uses a domain needs no
+/* It starts with root's values, so a thread that never uses a domain needs no
  * set-up. Checked code only reads it. */
 extern __thread struct sdrob_checks sdrob_checks __attribute__((tls_model("initial-exec")));
 
@@ -112,10 +108,7 @@ void sdrob_current_free(void *address);
  * outermost unchecked function: its return address and all below are refused too. */
 void sdrob_require_writable(const void *address, size_t size, const void *frame);
 
-/* For the SIGSEGV handler, on a protection-key fault in a domain. If the instruction is libc
- * storing to this thread's errno, puts the value in `slot`, steps the context (a ucontext_t) over
- * the instruction and returns true: the handler then resumes the domain. */
-bool sdrob_redirect_errno(void *context, const void *address, int *slot);
+#pragma GCC visibility pop
 
 #endif
 #endif

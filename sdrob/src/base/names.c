@@ -1,7 +1,7 @@
 /* The words for results, causes and back ends. */
 #include <sdrob.h>
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#include "base/ranges.h"
 
 const char *sdrob_strerror(int result) {
     static const char *const texts[] = {

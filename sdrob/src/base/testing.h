@@ -13,11 +13,11 @@ static inline bool defence_on(const char *name) {
     const char *without = getenv("SDROB_TEST_WITHOUT");
     return without == NULL || strcmp(without, name) != 0;
 }
+
+#define ALL_DEFENCES_ON (getenv("SDROB_TEST_WITHOUT") == NULL)
 #else
-static inline bool defence_on(const char *name) {
-    (void)name;
-    return true;
-}
+#define defence_on(name) true
+#define ALL_DEFENCES_ON true
 #endif
 
 #endif

@@ -1,8 +1,9 @@
-/* What a rollback gives back: clean-up handlers and locks. */
-#include "monitor.h"
+#include "features/cleanup.h"
 
 #include <assert.h>
 #include <stdlib.h>
+
+#include "monitor/registry.h"
 
 static_assert(SDROB_MAX_LOCKS <= 64, "a context's locks are the bits of one word");
 
@@ -23,8 +24,8 @@ int rob_cleanup_add(int udi, void (*handler)(void *), void *arg) {
     struct cleanup *cleanup = malloc(sizeof *cleanup);
     if (cleanup == NULL)
         return SDROB_ERR_NO_MEMORY;
-    *cleanup = (struct cleanup){context->cleanups, handler, arg};
-    context->cleanups = cleanup;
+    *cleanup = (struct cleanup){context_extras(context)->cleanups, handler, arg};
+    context_extras(context)->cleanups = cleanup;
     return SDROB_OK;
 }
 
@@ -33,7 +34,8 @@ int rob_cleanup_remove(int udi, void (*handler)(void *), void *arg) {
     int result = rob_find_context(udi, &context);
     if (result != SDROB_OK)
         return result;
-    for (struct cleanup **link = &context->cleanups; *link != NULL; link = &(*link)->older) {
+    for (struct cleanup **link = &context_extras(context)->cleanups; *link != NULL;
+         link = &(*link)->older) {
         struct cleanup *cleanup = *link;
         if (cleanup->handler == handler && cleanup->arg == arg) {
             *link = cleanup->older;
@@ -53,7 +55,7 @@ int rob_lock_take(struct context *caller, int lock) {
     locks[lock].thread = &rob_self;
     locks[lock].holder = caller;
     if (caller != NULL)
-        caller->locks |= UINT64_C(1) << lock;
+        context_extras(caller)->locks |= UINT64_C(1) << lock;
     return SDROB_OK;
 }
 
@@ -63,21 +65,21 @@ int rob_lock_give(struct context *caller, int lock) {
     if (locks[lock].thread != &rob_self || locks[lock].holder != caller)
         return SDROB_ERR_STATE;
     if (caller != NULL)
-        caller->locks &= ~(UINT64_C(1) << lock);
+        context_extras(caller)->locks &= ~(UINT64_C(1) << lock);
     locks[lock].thread = NULL;
     pthread_mutex_unlock(&locks[lock].mutex);
     return SDROB_OK;
 }
 
 /* Handlers come first, so that they can repair what the locks guard. */
-void rob_release(struct context *context, bool failed) {
-    while (context->cleanups != NULL) {
-        struct cleanup cleanup = *context->cleanups;
-        free(context->cleanups);
-        context->cleanups = cleanup.older;
+void rob_give_back(struct context *context, bool failed) {
+    while (context_extras(context)->cleanups != NULL) {
+        struct cleanup cleanup = *context_extras(context)->cleanups;
+        free(context_extras(context)->cleanups);
+        context_extras(context)->cleanups = cleanup.older;
         if (failed)
             cleanup.handler(cleanup.arg);
     }
-    while (context->locks != 0)
-        rob_lock_give(context, __builtin_ctzll(context->locks));
+    while (context_extras(context)->locks != 0)
+        rob_lock_give(context, __builtin_ctzll(context_extras(context)->locks));
 }

@@ -1,11 +1,13 @@
-/* Byte ranges lent to a domain for one entry.
- *
- * Store checks honour the range itself. Keys cover whole pages, so on pku the domain gets a copy
- * that ends at a guard; the rest of its first page holds a pattern that is checked at exit. */
-#include "monitor.h"
+#include "features/grants.h"
 
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/backend.h"
+#include "base/lookup.h"
+#include "base/regions.h"
+#include "monitor/registry.h"
 
 #define PATTERN 0xa5
 
@@ -22,7 +24,7 @@ static bool make_copy(struct domain *domain, struct grant *grant) {
     if (mapping == NULL)
         return false;
     char *end = mapping + mapping_size(grant->size) - GRANULE;
-    size_t pages = round_up(grant->size, PAGE);
+    size_t pages = round_up(grant->size, (size_t)getpagesize());
     grant->lent = end - grant->size;
     grant->copy = rob_region_add(domain, end - pages, pages, REGION_GRANT);
     if (grant->copy == NULL)
@@ -37,45 +39,46 @@ static bool overlap(const struct grant *a, const struct grant *b) {
 
 int rob_grant(struct context *caller, int udi, void *address, size_t size) {
     struct context *child;
-    int result = rob_find_child(caller, udi, &child);
+    int result = find_child(caller, udi, &child);
     if (result != SDROB_OK)
         return result;
     if (address == NULL || size == 0 ||
         !range_holds(NULL, (size_t)1 << ADDRESS_BITS, address, size))
         return SDROB_ERR_INVALID;
-    if (rob_is_entered(child))
+    if (is_entered(child))
         return SDROB_ERR_BUSY;
     if (caller != NULL && !rob_can_write(caller, address, size))
         return SDROB_ERR_PERMISSION;
     const struct region *region = rob_region_of(address);
     if (region != NULL && (region->owner == NULL || is_vault(region->owner)))
         return SDROB_ERR_PERMISSION;
-    if (child->grant_count == SDROB_MAX_GRANTS)
+    if (context_extras(child)->grant_count == SDROB_MAX_GRANTS)
         return SDROB_ERR_TOO_MANY;
     struct grant grant = {.address = address, .size = size, .lent = address};
-    for (size_t i = 0; i < child->grant_count; i++)
-        if (overlap(&child->grants[i], &grant))
+    for (size_t i = 0; i < context_extras(child)->grant_count; i++)
+        if (overlap(&context_extras(child)->grants[i], &grant))
             return SDROB_ERR_INVALID;
-    if (rob_self.keyed && !make_copy(child->domain, &grant))
+    if (rob_backend.isolates && !rob_backend.checks_code && !make_copy(child->domain, &grant))
         return SDROB_ERR_NO_MEMORY;
-    child->grants[child->grant_count++] = grant;
-    rob_self.repeat = NULL;
-    rob_self.thread->value = (long)grant.lent;
+    context_extras(child)->grants[context_extras(child)->grant_count++] = grant;
+    child->hooked = true;
+    rob_self.value = (long)grant.lent;
     return SDROB_OK;
 }
 
 /* A parent domain may have freed the memory since it lent it. */
 bool rob_grants_valid(const struct context *context) {
     const struct context *parent = context->domain->parent;
-    for (size_t i = 0; parent != NULL && i < context->grant_count; i++)
-        if (!rob_can_write(parent, context->grants[i].address, context->grants[i].size))
+    for (size_t i = 0; parent != NULL && i < context_extras(context)->grant_count; i++)
+        if (!rob_can_write(parent, context_extras(context)->grants[i].address,
+                           context_extras(context)->grants[i].size))
             return false;
     return true;
 }
 
 void rob_grants_lend(struct context *context) {
-    for (size_t i = 0; i < context->grant_count; i++) {
-        const struct grant *grant = &context->grants[i];
+    for (size_t i = 0; i < context_extras(context)->grant_count; i++) {
+        const struct grant *grant = &context_extras(context)->grants[i];
         if (grant->copy != NULL) {
             memset(grant->copy->base, PATTERN, grant->copy->size - grant->size);
             memcpy(grant->lent, grant->address, grant->size);
@@ -84,8 +87,8 @@ void rob_grants_lend(struct context *context) {
 }
 
 bool rob_grants_intact(const struct context *context) {
-    for (size_t i = 0; i < context->grant_count; i++) {
-        const struct grant *grant = &context->grants[i];
+    for (size_t i = 0; i < context_extras(context)->grant_count; i++) {
+        const struct grant *grant = &context_extras(context)->grants[i];
         if (grant->copy != NULL)
             for (const char *byte = grant->copy->base; byte < grant->lent; byte++)
                 if ((unsigned char)*byte != PATTERN)
@@ -96,8 +99,9 @@ bool rob_grants_intact(const struct context *context) {
 
 void rob_grants_revoke(struct context *context, bool lent) {
     const struct context *parent = context->domain->parent;
-    while (context->grant_count != 0) {
-        const struct grant *grant = &context->grants[--context->grant_count];
+    while (context_extras(context)->grant_count != 0) {
+        const struct grant *grant =
+            &context_extras(context)->grants[--context_extras(context)->grant_count];
         if (grant->copy == NULL)
             continue;
         if (lent && (parent == NULL || rob_can_write(parent, grant->address, grant->size)))

@@ -1,75 +1,48 @@
-/* From a detected fault to the recovery point. Nothing here trusts the failed domain's registers
- * or memory, and nothing makes a system call unless the domain's options or contents need one. */
-#include "monitor.h"
+#include "monitor/rollback.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+
+#include "arch/arch.h"
+#include "base/hooks.h"
+#include "monitor/entry.h"
+#include "monitor/stack.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 
-const struct sdrob_fault *sdrob_last_fault(void) {
-    static const struct sdrob_fault none;
-    return rob_self.thread != NULL ? &rob_self.thread->fault : &none;
-}
-
-static size_t walk_frames(const struct region *stack, const void *fp, const void **backtrace) {
+/* Where an overrun has broken the chain, it goes on from the next record that leads upwards. */
+static size_t walk_frames(const struct context *context, const char *fp, const void **backtrace) {
     struct {
-        const void *fp;
+        const char *fp;
         const void *pc;
     } frame;
     size_t depth = 0;
-    while (depth < SDROB_BACKTRACE_DEPTH && region_holds(stack, fp, sizeof frame)) {
+    bool chained = true;
+    while (depth < SDROB_BACKTRACE_DEPTH && region_holds(context->stack, fp, sizeof frame) &&
+           fp < context->stack_top) {
         memcpy(&frame, fp, sizeof frame);
-        backtrace[depth++] = frame.pc;
-        if ((uintptr_t)frame.fp <= (uintptr_t)fp)
-            break;
-        fp = frame.fp;
+        bool leads_up = frame.fp > fp && frame.fp < context->stack_top &&
+                        (uintptr_t)frame.fp % sizeof frame == 0;
+        if (chained || leads_up)
+            backtrace[depth++] = plain_return_address(frame.pc);
+        chained = leads_up;
+        fp = leads_up ? frame.fp : fp + sizeof frame;
     }
     return depth;
 }
 
-/* Innermost first, while all of the domains' memory is still there. */
-static void release_tree(struct context *context) {
-    struct domain *child;
-    LIST_FOREACH(child, &context->children, sibling) {
-        if (!is_data(child))
-            release_tree(LIST_FIRST(&child->contexts));
-    }
-    rob_release(context, true);
-}
-
-static void abandon(struct context *context) {
-    context->thread->unwinding = true;
-    release_tree(context);
-    context->thread->unwinding = false;
-    rob_leave(context, true);
-}
-
 static void unwind(void) {
     struct context *context = rob_self.current;
-    int udi = context->domain->udi;
-    while (context->domain->options & SDROB_RETURN_TO_PARENT) {
-        abandon(context);
-        context = rob_self.current;
-    }
-    if (!context->entered_inline) {
-        abandon(context);
-        rob_context_reset(context);
-        rob_switch_back(context->root_sp, udi);
-    }
-    struct registers recovery = context->recovery;
-    bool into_domain = context->domain->parent != NULL;
-    abandon(context);
-    rob_context_destroy(context);
-    if (into_domain)
-        rob_resume_domain(&recovery, udi);
-    rob_resume_root(&recovery, udi);
+    rob_leave(context);
+    rob_stack_scrub(context);
+    rob_switch_back(context->root_sp, context->domain->udi);
 }
 
-void rob_roll_back(enum sdrob_cause cause, const void *address, const void *pc, const void *fp,
+void rob_roll_back(enum sdrob_cause cause, const void *address, struct place place,
                    const char *reason) {
     struct context *context = rob_self.current;
-    if (context == NULL || context->thread->unwinding)
+    if (context == NULL || rob_self.unwinding)
         abort();
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -81,13 +54,13 @@ void rob_roll_back(enum sdrob_cause cause, const void *address, const void *pc, 
     fault->udi = context->domain->udi;
     fault->cause = cause;
     fault->address = address;
-    fault->pc = pc;
+    fault->pc = place.pc;
     fault->reason = reason;
     fault->detected_ns = (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
     /* A vault's stack stays secret, and a smashed one could hold anything. */
-    fault->depth =
-        is_vault(context->domain) ? 0 : walk_frames(context->stack, fp, fault->backtrace);
-    rob_on_stack(context->root_sp, unwind);
+    fault->depth = is_vault(context->domain) ? 0 : walk_frames(context, place.fp, fault->backtrace);
+    HOOK(explain, fault, place.sp);
+    rob_on_stack(context->root_sp, rob_hooks.unwind ? rob_hooks.unwind : unwind);
 }
 
 void rob_roll_back_caller(enum sdrob_cause cause, const char *reason) {
@@ -95,8 +68,6 @@ void rob_roll_back_caller(enum sdrob_cause cause, const char *reason) {
     if (context == NULL)
         abort();
     const struct callout *callout = callout_of(context);
-    const void *pc = callout->pc;
-    if (pc == NULL && region_holds(context->stack, callout->sp, sizeof pc))
-        memcpy(&pc, callout->sp, sizeof pc);
-    rob_roll_back(cause, NULL, pc, callout->fp, reason);
+    rob_roll_back(cause, NULL, (struct place){rob_callout_pc(context), callout->fp, callout->sp},
+                  reason);
 }

@@ -1,5 +1,7 @@
 /* Drives the in-process scan, which needs no protection keys. Each argument is one step. */
 #include "scan.h"
+#include "scan_decode.h"
+#include "scan_match.h"
 
 #include <dlfcn.h>
 #include <errno.h>

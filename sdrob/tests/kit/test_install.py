@@ -29,8 +29,9 @@ def test_the_shared_library_exports_the_header_and_no_internals():
     library = PREFIX / "lib/libsdrob.so"
     assert "[libsdrob.so.1]" in output("readelf", "-d", library)
     symbols = output("nm", "-D", "--defined-only", "--format=just-symbols", library).split()
-    symbols.remove("SDROB_1.0")
-    assert all(symbol.endswith("@@SDROB_1.0") for symbol in symbols)
+    symbols = [symbol for symbol in symbols if not symbol.startswith("SDROB_")]
+    unversioned = {symbol for symbol in symbols if "@@SDROB_1." not in symbol}
+    assert unversioned == {"sigaction", "signal", "bsd_signal", "__sysv_signal"}
     support = re.compile(r"sdrob_(checks$|check_|libc_)|\w*(signal|sigaction)$")
     names = {symbol.partition("@")[0] for symbol in symbols}
     assert {name for name in names if not support.match(name)} == reference.declared_calls()

@@ -55,9 +55,9 @@ TEST(a_merged_heap_is_roots) {
         EQUAL(sdrob_owner(text), 0);
         EQUAL(sdrob_call(1, write_byte, text, 0, NULL), 1);
         EQUAL(sdrob_call(1, write_byte, large, 0, NULL), 1);
-        text = realloc(text, 1000);
-        EQUAL(strcmp(text, "merged"), 0);
-        free(text);
+        char *longer = realloc(text, 1000);
+        EQUAL(strcmp(longer, "merged"), 0);
+        free(longer);
         sdrob_free(SDROB_SELF, large);
         OK(sdrob_last_error());
         if (i == 10)
@@ -161,7 +161,9 @@ TEST(threads_share_a_data_domain) {
         OK(pthread_join(threads[i], NULL));
 }
 
-static struct SDROB_GLOBALS { int hits; } counters = {40};
+static struct SDROB_GLOBALS {
+    int hits;
+} counters = {40};
 static char neighbour;
 
 static long count_hit(void *unused) {

@@ -135,6 +135,7 @@ def test_constants_match_the_library():
         "gcc",
         "-E",
         "-dM",
+        f"-I{Path(__file__).parents[2]}/src/arch/x86_64",
         "-xassembler-with-cpp",
         Path(__file__).parents[2] / "src/base/abi.h",
     ]

@@ -1,4 +1,4 @@
-/* Offsets that the assembly shares with monitor.h; cpu.c asserts each. */
+/* Offsets that the assembly shares with base/state.h; registers.c asserts each. */
 #ifndef SDROB_LAYOUT_H
 #define SDROB_LAYOUT_H
 
@@ -12,6 +12,7 @@
 #define SELF_PKRU_SIGNAL 12
 #define SELF_CURRENT 16
 
+#define ERR_STATE (-17)
 #define STATE_ROOT 0
 #define STATE_DOMAIN 0x101
 
@@ -23,18 +24,7 @@
 #define CONTEXT_GATE_COUNT 72
 #define CONTEXT_INLINE 80
 
-/* struct registers */
-#define REGISTERS_RBX 0
-#define REGISTERS_FP 8
-#define REGISTERS_R12 16
-#define REGISTERS_R13 24
-#define REGISTERS_R14 32
-#define REGISTERS_R15 40
-#define REGISTERS_SP 48
-#define REGISTERS_PC 56
-#define REGISTERS_SIZE 64
-
-/* The members of enum request that the assembly makes. */
+/* The requests that the monitor itself serves. */
 #define OP_FAIL 0
 #define OP_ATTEND 1
 #define OP_BAD_GATE 2

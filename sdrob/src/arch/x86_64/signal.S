@@ -24,7 +24,16 @@ LABEL rob_signal_entered
     movq %r9, %rdx
 1:  CLEAN_FLAGS
     movl %r8d, %ecx
-    jmp rob_handle_signal
+    pushq %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    movq %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    andq $-16, %rsp /* qemu-user 7 leaves it misaligned */
+    call rob_handle_signal
+    leave
+    .cfi_def_cfa %rsp, 8
+    ret
 END rob_signal_entry
 
 /* Where a signal that interrupted a domain returns to: as root, with %rsp at the thread's struct
@@ -49,28 +58,3 @@ INTERNAL rob_continue
     jmp *%fs:TCB_SCRATCH
 LABEL rob_continue_end
 END rob_continue
-
-/* long rob_syscall_as_domain(const long call[7]), as root: the number, then the arguments. On pku
- * the kernel sees the domain's PKRU, so it writes only where the domain may. */
-INTERNAL rob_syscall_as_domain
-    movq %rdi, %r11
-    SELF
-    cmpb $0, %fs:SELF_KEYED(%r10)
-    je 1f
-    LOAD_PKRU SELF_PKRU_DOMAIN
-1:  movq (%r11), %rax
-    movq 8(%r11), %rdi
-    movq 16(%r11), %rsi
-    movq 24(%r11), %rdx
-    movq 32(%r11), %r10
-    movq 40(%r11), %r8
-    movq 48(%r11), %r9
-    syscall
-    movq %rax, %rsi
-    SELF
-    cmpb $0, %fs:SELF_KEYED(%r10)
-    je 2f
-    LOAD_PKRU_AS_ROOT SELF_PKRU_SIGNAL
-2:  movq %rsi, %rax
-    ret
-END rob_syscall_as_domain

@@ -5,55 +5,6 @@
  * back, and no privileged instruction uses a stack that a domain chose. */
 #include "macros.inc"
 
-/* Copies a struct sdrob_checks into the thread's. Clobbers the scratch register and %xmm13-15. */
-.macro SET_CHECKS from, scratch
-    movq sdrob_checks@gottpoff(%rip), \scratch
-    movups \from, %xmm13
-    movups 16+\from, %xmm14
-    movups 32+\from, %xmm15
-    movups %xmm13, %fs:(\scratch)
-    movups %xmm14, %fs:16(\scratch)
-    movups %xmm15, %fs:32(\scratch)
-.endm
-
-/* Leaves the running domain for root's stack. Needs SELF and root's PKRU. Afterwards %r10 is the
- * context and %rax the domain's stack pointer. */
-.macro TO_ROOT
-    movw $STATE_ROOT, %fs:SELF_STATE(%r10)
-    movq %fs:SELF_CURRENT(%r10), %r10
-    movq %rsp, %rax
-    movq CONTEXT_ROOT_SP(%r10), %rsp
-.endm
-
-/* The first half of a call out of a domain: arguments in %rdi, %rsi, %rdx, %rcx, %r8 and %r9, all
- * kept. Afterwards %r10 is the context, and a struct callout lies below its root_sp. On pku the
- * domain's stack is never read with root's rights, so the callout holds no return address. */
-.macro CALL_OUT
-    cmpb $0, %fs:SELF_KEYED(%r10)
-    jne .Lkeyed\@
-    movq (%rsp), %r11
-    .cfi_undefined %rip
-    TO_ROOT
-.Lraised\@:
-    pushq %rax
-    pushq %r11
-    pushq %rbp
-    pushq %rbp
-    SET_CHECKS rob_root_checks(%rip), %rax
-    .subsection 1
-.Lkeyed\@:
-    movq %rcx, %xmm13
-    movq %rdx, %r11
-    LOAD_PKRU SELF_PKRU_GATE
-    movq %xmm13, %rcx
-    movq %r11, %rdx
-    TO_ROOT
-    CLEAN_FLAGS
-    xorl %r11d, %r11d
-    jmp .Lraised\@
-    .subsection 0
-.endm
-
 /* The second half: returns %rax to the domain. */
 .macro CALL_BACK
     SELF
@@ -84,7 +35,8 @@ FUNCTION sdrob_gate
     CALL_BACK
 1:  movl $OP_BAD_GATE, %r9d
     call rob_serve_domain
-2:  jmp rob_gate_outside_domain
+2:  movq $ERR_STATE, %rax
+    ret
 END sdrob_gate
 
 /* long rob_ask_monitor(a, b, c, d, e, request): as sdrob_gate, for the monitor's own requests. */
@@ -94,6 +46,12 @@ INTERNAL rob_ask_monitor
     call rob_serve_domain
     CALL_BACK
 END rob_ask_monitor
+
+/* long rob_attend(unused), in a domain. */
+INTERNAL rob_attend
+    movl $OP_ATTEND, %r9d
+    jmp rob_ask_monitor
+END rob_attend
 
 /* CALL_BACK on pku, or when a tick has asked for attention. On the domain's stack, with SELF. */
 call_back_slowly:
@@ -184,143 +142,9 @@ INTERNAL rob_on_stack
     ud2
 END rob_on_stack
 
-/* Just after a call: pushes a struct registers that describes the return from it, leaving the stack
- * aligned and the structure at (%rsp). */
-.macro CAPTURE
-    subq $REGISTERS_SIZE + 8, %rsp
-    .cfi_adjust_cfa_offset REGISTERS_SIZE + 8
-    movq %rbx, REGISTERS_RBX(%rsp)
-    movq %rbp, REGISTERS_FP(%rsp)
-    movq %r12, REGISTERS_R12(%rsp)
-    movq %r13, REGISTERS_R13(%rsp)
-    movq %r14, REGISTERS_R14(%rsp)
-    movq %r15, REGISTERS_R15(%rsp)
-    leaq REGISTERS_SIZE + 16(%rsp), %rax
-    movq %rax, REGISTERS_SP(%rsp)
-    movq REGISTERS_SIZE + 8(%rsp), %rax
-    movq %rax, REGISTERS_PC(%rsp)
-.endm
-
-/* int sdrob_init(udi, options), with the caller's rights and stack. */
-FUNCTION sdrob_init
-    endbr64
-    CAPTURE
-    movq %rsp, %rdx
-    call rob_init_from
-    addq $REGISTERS_SIZE + 8, %rsp
-    .cfi_adjust_cfa_offset -(REGISTERS_SIZE + 8)
-    ret
-END sdrob_init
-
-/* int sdrob_enter(udi), with the caller's rights and stack. On success the monitor has moved the
- * captured registers to the domain's stack. */
-FUNCTION sdrob_enter
-    endbr64
-    CAPTURE
-    movq %rsp, %rsi
-    call rob_enter_from
-    movq %rsp, %rdi
-    movl %eax, %esi
-    testl %eax, %eax
-    jz rob_resume_domain
-    addq $REGISTERS_SIZE + 8, %rsp
-    .cfi_adjust_cfa_offset -(REGISTERS_SIZE + 8)
-    ret
-END sdrob_enter
-
-/* void sdrob_exit(void), on the domain's stack with the domain's rights. rob_exit_from fills a
- * struct registers on root's stack, and says whether the parent is a domain. */
-FUNCTION sdrob_exit
-    endbr64
-    SELF
-    cmpb $0, %fs:SELF_IN_DOMAIN(%r10)
-    je 1f
-    CALL_OUT
-    subq $REGISTERS_SIZE, %rsp
-    movq %rbx, REGISTERS_RBX(%rsp)
-    movq %r12, REGISTERS_R12(%rsp)
-    movq %r13, REGISTERS_R13(%rsp)
-    movq %r14, REGISTERS_R14(%rsp)
-    movq %r15, REGISTERS_R15(%rsp)
-    movq %rsp, %rdi
-    call rob_exit_from
-    movq %rsp, %rdi
-    xorl %esi, %esi
-    testb %al, %al
-    jnz rob_resume_domain
-    jmp rob_resume_root
-1:  ret
-END sdrob_exit
-
-/* Loads the struct registers at %rdi, leaving its pc in %rdi. */
-.macro RESTORE
-    movq REGISTERS_RBX(%rdi), %rbx
-    movq REGISTERS_FP(%rdi), %rbp
-    movq REGISTERS_R12(%rdi), %r12
-    movq REGISTERS_R13(%rdi), %r13
-    movq REGISTERS_R14(%rdi), %r14
-    movq REGISTERS_R15(%rdi), %r15
-    movq REGISTERS_SP(%rdi), %rax
-    movq REGISTERS_PC(%rdi), %rdi
-    movq %rax, %rsp
-.endm
-
-/* void rob_resume_root(registers, result), as root. Ends in a return, which keeps the processor's
- * return predictions balanced on the way out of sdrob_exit. */
-INTERNAL rob_resume_root
-    .cfi_undefined %rip
-    RESTORE
-    pushq %rdi
-    movl %esi, %eax
-    ret
-END rob_resume_root
-
-/* void rob_resume_domain(registers, result), as root: continues in the current context. */
-INTERNAL rob_resume_domain
-    .cfi_undefined %rip
-    SELF
-    movq %fs:SELF_CURRENT(%r10), %r11
-    SET_CHECKS CONTEXT_CHECKS(%r11), %rax
-    RESTORE
-    movw $STATE_DOMAIN, %fs:SELF_STATE(%r10)
-    cmpb $0, %fs:SELF_KEYED(%r10)
-    je 1f
-    LOAD_PKRU SELF_PKRU_DOMAIN
-1:  pushq %rdi
-    movl %esi, %eax
-    ret
-END rob_resume_domain
-
 /* void rob_load_gate_pkru(void), as root. */
 INTERNAL rob_load_gate_pkru
     SELF
     LOAD_PKRU_AS_ROOT SELF_PKRU_GATE
     ret
 END rob_load_gate_pkru
-
-/* void rob_wipe_registers(level): zeroes every register that a call may change. The level is 0 for
- * SSE, 1 for AVX and 2 for AVX-512. */
-INTERNAL rob_wipe_registers
-    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
-    pxor %mm\n, %mm\n
-    .endr
-    emms
-    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-    pxor %xmm\n, %xmm\n
-    .endr
-    cmpl $1, %edi
-    jb 1f
-    vzeroall
-    je 1f
-    .irp n, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31
-    vpxord %zmm\n, %zmm\n, %zmm\n
-    .endr
-    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
-    kxorw %k\n, %k\n, %k\n
-    .endr
-1:
-    .irp register, eax, ecx, edx, esi, edi, r8d, r9d, r10d, r11d
-    xorl %\register, %\register
-    .endr
-    ret
-END rob_wipe_registers

@@ -7,26 +7,21 @@
  * Entry takes no lock while the context's keys are still its own: the thread publishes the keys
  * that it is about to use, then checks the epoch. Whoever takes a key away advances the epoch, then
  * reads what the threads have published. One of the two sees the other. */
-#include "monitor.h"
+#include "backend/pku/keys.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/utsname.h>
 
-/* A domain and its parent, each with a data domain. */
-#define FEWEST_ORDINARY_KEYS 4
+#include "base/backend.h"
+#include "base/regions.h"
+#include "base/testing.h"
+#include "pkru.h"
+#include "pku/thread.h"
+
 /* A thread that holds keys and waits for more may be waiting for one that waits for it. */
 #define NESTED_WAIT_SECONDS 2
 
-uint32_t rob_signal_pkru = NO_PKRU;
-int rob_parking_key;
-int rob_signal_key;
+unsigned rob_ordinary_keys, rob_vault_keys;
 
-static unsigned allocated;
-static unsigned ordinary_keys;
-static unsigned vault_keys;
 static _Atomic uint64_t epoch = 1;
 static atomic_uint waiters;
 
@@ -43,73 +38,9 @@ static unsigned bit(int key) {
     return 1U << key;
 }
 
-static int take_lowest(unsigned *keys) {
-    int key = __builtin_ctz(*keys);
-    *keys &= ~bit(key);
-    return key;
-}
-
-/* Before 6.12 the kernel writes a signal frame under the interrupted code's PKRU. */
-static bool kernel_opens_signal_stack(void) {
-    struct utsname system;
-    if (uname(&system) != 0)
-        return false;
-    char *rest;
-    long major = strtol(system.release, &rest, 10);
-    long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
-    return major > 6 || (major == 6 && minor >= 12);
-}
-
-void rob_keys_stop(void) {
-    while (allocated != 0)
-        pkey_free(take_lowest(&allocated));
-    ordinary_keys = vault_keys = 0;
-    rob_parking_key = rob_signal_key = 0;
-    rob_signal_pkru = NO_PKRU;
-}
-
-/* Takes all keys now: only a thread itself can change its PKRU, and new threads inherit it. */
-int rob_keys_start(long for_vaults) {
-    for (int key; (key = pkey_alloc(0, 0)) > 0;)
-        allocated |= bit(key);
-    bool needs_signal_key = !kernel_opens_signal_stack();
-    int count = __builtin_popcount(allocated);
-    int needed = 1 + needs_signal_key + (int)for_vaults + FEWEST_ORDINARY_KEYS;
-    if (count == 0)
-        return rob_explain(
-            SDROB_ERR_NO_KEYS,
-            "the pku back end needs memory protection keys, and this CPU, hypervisor "
-            "or kernel offers none (pkey_alloc: %s)",
-            strerror(errno));
-    if (count < needed) {
-        rob_keys_stop();
-        return rob_explain(SDROB_ERR_NO_KEYS,
-                           "the pku back end needs %d protection keys, and only %d are free",
-                           needed, count);
-    }
-    uint32_t pkru = rob_cpu_pkru();
-    ordinary_keys = allocated;
-    rob_parking_key = take_lowest(&ordinary_keys);
-    if (needs_signal_key)
-        rob_signal_key = take_lowest(&ordinary_keys);
-    for (long i = 0; i < for_vaults; i++) {
-        int key = take_lowest(&ordinary_keys);
-        vault_keys |= bit(key);
-        if (defence_on("vault"))
-            pkru |= pkru_no_access(key);
-    }
-    rob_signal_pkru = rob_self.pkru_gate = pkru;
-    rob_load_gate_pkru();
-    return SDROB_OK;
-}
-
-int sdrob_key_count(void) {
-    return __builtin_popcount(ordinary_keys);
-}
-
 void rob_keys_add_thread(struct thread *thread) {
     rob_self.keyed = true;
-    rob_self.pkru_gate = rob_signal_pkru;
+    rob_self.gate_rights = rob_signal_pkru;
     rob_load_gate_pkru();
     pthread_mutex_lock(&rob_lock);
     LIST_INSERT_HEAD(&threads, thread, link);
@@ -133,21 +64,7 @@ void rob_keys_after_fork(void) {
     pthread_cond_init(&key_released, NULL);
 }
 
-/* Root code in a thread older than the keys, or in a handler that the library does not wrap, starts
- * with them closed. */
-bool rob_keys_repair(ucontext_t *frame, int key) {
-    uint32_t pkru = rob_frame_pkru(frame);
-    if (!(allocated & ~vault_keys & bit(key)) || pkru_open(pkru, key) == pkru)
-        return false;
-    rob_frame_set_pkru(frame, pkru_open(pkru, key));
-    return true;
-}
-
-void rob_keys_invalidate(void) {
-    epoch++;
-}
-
-void rob_keys_forget(struct domain *domain) {
+static void forget(struct domain *domain) {
     if (domain->key != 0) {
         holders[domain->key] = NULL;
         domain->key = 0;
@@ -155,9 +72,19 @@ void rob_keys_forget(struct domain *domain) {
     }
 }
 
-int rob_keys_idle_tag(const struct domain *domain) {
+static int idle_tag(const struct domain *domain) {
     bool with_parent = domain->parent != NULL && !is_data(domain) && !is_vault(domain);
-    return with_parent ? domain->parent->domain->tag : rob_parking_key;
+    return with_parent ? domain->parent->domain->tag : rob_backend.parking_tag;
+}
+
+void rob_keys_add_domain(struct domain *domain) {
+    domain->tag = idle_tag(domain);
+}
+
+void rob_keys_remove_domain(struct domain *domain) {
+    pthread_mutex_lock(&rob_lock);
+    forget(domain);
+    pthread_mutex_unlock(&rob_lock);
 }
 
 /* Parked children follow their parent, which may read and write them. */
@@ -168,8 +95,7 @@ static bool retag_tree(struct domain *domain, int tag, bool closed) {
     struct domain *child;
     LIST_FOREACH(context, &domain->contexts, member) {
         LIST_FOREACH(child, &context->children, sibling) {
-            if (child->key == 0 && child->tag != rob_keys_idle_tag(child) &&
-                !retag_tree(child, tag, false))
+            if (child->key == 0 && child->tag != idle_tag(child) && !retag_tree(child, tag, false))
                 abort(); /* the child would stay open to the key's next holder */
         }
     }
@@ -177,9 +103,9 @@ static bool retag_tree(struct domain *domain, int tag, bool closed) {
 }
 
 static bool park(struct domain *domain) {
-    if (!retag_tree(domain, rob_keys_idle_tag(domain), is_vault(domain) && defence_on("vault")))
+    if (!retag_tree(domain, idle_tag(domain), is_vault(domain) && defence_on("vault")))
         return false;
-    rob_keys_forget(domain);
+    forget(domain);
     return true;
 }
 
@@ -212,7 +138,7 @@ static int cheapest(unsigned keys) {
 /* `own` are the keys that this thread cannot give up. SDROB_ERR_BUSY means that waiting may help.
  */
 static int give_key(struct domain *domain, unsigned own) {
-    unsigned keys = (is_vault(domain) ? vault_keys : ordinary_keys) & ~own;
+    unsigned keys = (is_vault(domain) ? rob_vault_keys : rob_ordinary_keys) & ~own;
     if (keys == 0)
         return SDROB_ERR_NO_KEYS;
     epoch++;
@@ -232,10 +158,10 @@ static uint32_t read_only(uint32_t pkru, int key) {
 
 static void compute_pkru(struct context *context) {
     const struct domain *domain = context->domain;
-    context->pkru_gate = pkru_open(rob_signal_pkru, domain->key);
+    context->gate_rights = pkru_open(rob_signal_pkru, domain->key);
     uint32_t pkru = read_only(UINT32_MAX, 0);
-    if (rob_signal_key != 0)
-        pkru = pkru_open(pkru, rob_signal_key);
+    if (rob_backend.signal_tag != 0)
+        pkru = pkru_open(pkru, rob_backend.signal_tag);
     for (const struct context *above = domain->parent; above; above = above->domain->parent)
         pkru = read_only(pkru, above->domain->key);
     for (size_t i = 0; i < SDROB_MAX_RIGHTS; i++) {
@@ -246,7 +172,7 @@ static void compute_pkru(struct context *context) {
             pkru = read_only(pkru, right->data->key);
     }
     bool unconfined = (domain->options & SDROB_TRUSTED) || !defence_on("isolation");
-    context->pkru_domain = unconfined ? context->pkru_gate : pkru_open(pkru, domain->key);
+    context->domain_rights = unconfined ? context->gate_rights : pkru_open(pkru, domain->key);
 }
 
 static int assign_keys(struct context *context, unsigned held) {
@@ -311,7 +237,7 @@ static void drop_keys(const struct context *context) {
     }
 }
 
-int rob_keys_acquire(struct context *context) {
+static int acquire(struct context *context) {
     context->outer_keys = context->thread->held_keys;
     if (context->epoch == epoch) {
         context->thread->held_keys = context->outer_keys | context->keys;
@@ -322,28 +248,45 @@ int rob_keys_acquire(struct context *context) {
     return wait_for_keys(context);
 }
 
-int rob_keys_refresh(struct context *context) {
-    int result = wait_for_keys(context);
-    rob_keys_select(context);
+/* A vault is open to its own gates and to the monitor, which keeps its heap. */
+static void select_rights(const struct context *context) {
+    uint32_t gate = context != NULL ? context->gate_rights : rob_signal_pkru;
+    if (context != NULL)
+        rob_self.domain_rights = context->domain_rights;
+    if (gate != rob_self.gate_rights) {
+        rob_self.gate_rights = gate;
+        rob_load_gate_pkru();
+    }
+}
+
+int rob_keys_rights_changed(struct domain *domain) {
+    struct context *current = rob_self.current;
+    pthread_mutex_lock(&rob_lock);
+    epoch++;
+    pthread_mutex_unlock(&rob_lock);
+    if (current == NULL || current->domain != domain)
+        return SDROB_OK;
+    int result = wait_for_keys(current);
+    select_rights(current);
     return result;
 }
 
-void rob_keys_release(struct context *context) {
+int rob_keys_enter(struct context *context) {
+    int result = acquire(context);
+    if (result == SDROB_OK) {
+        rob_cpu_save_modes(&context->modes);
+        select_rights(context);
+    }
+    return result;
+}
+
+void rob_keys_leave(struct context *context) {
+    rob_cpu_restore_modes(&context->modes);
+    select_rights(rob_self.current);
     if (context->domain->parent != NULL && !is_vault(context->domain)) {
         pthread_mutex_lock(&rob_lock);
         park(context->domain); /* if this fails, the parent only cannot reach the child's memory */
         pthread_mutex_unlock(&rob_lock);
     }
     drop_keys(context);
-}
-
-/* A vault is open to its own gates and to the monitor, which keeps its heap. */
-void rob_keys_select(const struct context *context) {
-    uint32_t gate = context != NULL ? context->pkru_gate : rob_signal_pkru;
-    if (context != NULL)
-        rob_self.pkru_domain = context->pkru_domain;
-    if (gate != rob_self.pkru_gate) {
-        rob_self.pkru_gate = gate;
-        rob_load_gate_pkru();
-    }
 }

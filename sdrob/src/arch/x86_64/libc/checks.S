@@ -1,16 +1,8 @@
-/* What checked code refers to: the thread's rights, the slow paths of the inline checks, and the
+/* What checked code refers to: the slow paths of the inline checks, and the
  * wrappers that must leave no frame of their own. */
 #include <cet.h>
 
 #include "base/abi.h"
-
-        .section .tdata, "awT", @progbits
-        .p2align 6
-        .globl  sdrob_checks
-        .type   sdrob_checks, @object
-sdrob_checks:
-        .quad   0, -1, -1, 0, 0, 0
-        .size   sdrob_checks, . - sdrob_checks
 
         .macro  BEGIN name
         .p2align 4

@@ -1,4 +1,3 @@
-/* Strict mode on `pku`: no executable byte of the process may start an unsafe sequence. */
 #include "scan.h"
 
 #include <dlfcn.h>
@@ -9,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "scan_rewrite.h"
 
 /* A rewrite may produce a new sequence by chance, so passes repeat until one finds none. */
 enum {

@@ -1,5 +1,4 @@
-/* The lengths of x86-64 instructions, and where they refer to their own address. */
-#include "scan.h"
+#include "scan_decode.h"
 
 #include <string.h>
 

@@ -1,8 +1,10 @@
 /* Recognises the sequences, and the checks that make them safe. Opcodes are compared a byte at a
  * time and checks are kept as data, so that this code holds no sequence itself. */
-#include "scan.h"
+#include "scan_match.h"
 
 #include <string.h>
+
+#include "scan_decode.h"
 
 enum {
     ESCAPE = 0x0f,

@@ -4,7 +4,7 @@
  * 0f and the next is `add %ebp, %edi`. A displacement is changed by going through a stub, and the
  * addition has a second encoding. An instruction is touched only if the unwind table says that it
  * is in a function, and all of that function decodes: anything else may be data. */
-#include "scan.h"
+#include "scan_rewrite.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,6 +12,8 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+
+#include "scan_decode.h"
 
 enum {
     PAGE = 4096,
@@ -28,7 +30,8 @@ enum {
 };
 
 static const char no_stub[] = "there is no room for a stub within its reach";
-static const char not_writable[] = "the system does not let the process change its own code";
+static const char not_writable[] = "the system does not let the process change its own code "
+                                   "(MemoryDenyWriteExecute, or a security module)";
 
 /* Bytes that are meant for the address `at`. */
 struct code {

@@ -1,0 +1,53 @@
+# Tests of the tools, the examples and an installed copy of the library.
+
+$(KIT)/sdrob-inspect-sanitized: $(INSPECT_SOURCES) | $(call packages,build)
+	$(kit_build) -Isdrob/src/arch/x86_64/pku $(KIT_SANITIZERS)
+
+$(KIT)/scan_probe: $(KIT_TESTS)/scan_probe.c $(wildcard sdrob/src/arch/x86_64/pku/scan*.[ch]) \
+		| $(call packages,build)
+	$(kit_build) -Isdrob/src/arch/x86_64/pku -Wl,-z,lazy
+
+STRAYS := $(addprefix $(KIT)/strays,.so -IMMEDIATE.so -GENUINE.so -DATA.so)
+$(STRAYS): $(KIT_TESTS)/strays.S | $(call packages,build)
+	$(kit_build) -shared $(patsubst strays-%.so,-D%,$(filter strays-%,$(@F)))
+
+$(KIT)/hijack: $(KIT_TESTS)/hijack.c $(KIT_LIBRARY)
+	$(kit_build) $(SDROB_LDLIBS)
+
+# Programs that see only an installed copy of the library.
+STAGE := $(KIT)/prefix
+STAGED := $(STAGE)/lib/pkgconfig/sdrob.pc
+STAGED_FLAGS := $$(PKG_CONFIG_PATH=$(dir $(STAGED)) pkg-config --cflags --libs sdrob)
+
+$(STAGED): $(KIT_LIBRARY) $(SDROB_SHARED_LIB) $(SDROB_INSPECT) sdrob/sdrob.pc.in sdrob/install.mk
+	@rm -rf $(STAGE)
+	@$(MAKE) -s install-lib DESTDIR= PREFIX=$(STAGE) BINDIR=$(STAGE)/bin LIBDIR=$(STAGE)/lib \
+		INCLUDEDIR=$(STAGE)/include
+
+$(KIT)/outside: $(KIT_TESTS)/outside.c $(STAGED)
+	$(CC) -o $@ $< $(STAGED_FLAGS)
+
+$(KIT)/outside-optimized: $(KIT_TESTS)/outside.c $(STAGED)
+	$(CC) -O2 -D_FORTIFY_SOURCE=2 -Wall -Wextra -Werror -o $@ $< $(STAGED_FLAGS)
+
+$(KIT)/outside-c++: $(KIT_TESTS)/outside.cpp $(STAGED) | $(call packages,examples)
+	$(CXX) -std=c++11 -O2 -Wall -Wextra -Wpedantic -Werror -o $@ $< $(STAGED_FLAGS)
+
+$(KIT)/reference/built: docs/reference.md $(KIT_TESTS)/reference.py $(STAGED)
+	@echo '  CC      the examples of $<'
+	@rm -rf $(@D) && python3 -B $(KIT_TESTS)/reference.py $(@D)
+	@cd $(@D) && basename -s .c *.c | xargs -P "$$(nproc)" -I {} \
+		$(CC) -O2 -Wall -Wextra -Werror -Wno-unused-parameter -o {} {}.c $(STAGED_FLAGS)
+	@touch $@
+
+KIT_PROGRAMS := $(EXAMPLES) $(STRAYS) $(SDROB_BENCH) $(addprefix $(KIT)/,sdrob-inspect-sanitized \
+	scan_probe hijack outside outside-optimized outside-c++ reference/built)
+
+.PHONY: test-kit
+test-kit: $(KIT_PROGRAMS) $(VENV) | $(call packages,examples) $(call packages,guest)
+	SDROB_BACKEND=soft $(PYTHON) -m pytest -q \
+		$(addprefix $(KIT_TESTS)/test_,inspect.py scan.py install.py programs.py)
+	SDROB_BACKEND=pku scripts/pku-guest.sh $(PYTHON) -m pytest -q \
+		$(addprefix $(KIT_TESTS)/test_,hijack.py programs.py)
+
+TESTS += test-kit

@@ -1,0 +1,3 @@
+#include "base/backend.h"
+
+struct backend rob_backend;

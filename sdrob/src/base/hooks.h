@@ -1,0 +1,43 @@
+/* Where features/ takes part in the monitor's work. In libsdrob-core.a every hook is NULL. */
+#ifndef SDROB_HOOKS_H
+#define SDROB_HOOKS_H
+
+#include <ucontext.h>
+
+#include "base/state.h"
+
+struct hooks {
+    /* The features' own records follow each struct domain and struct context, zeroed. */
+    size_t domain_extra, context_extra;
+
+    /* These take the place of the monitor's own function, and call it. */
+    int (*create)(struct context *caller, int udi, int options);
+    int (*run)(struct context *context, sdrob_entry_fn function, void *arg, long *value);
+    void (*unwind)(void);
+
+    /* A domain's request that the monitor does not know. */
+    long (*serve)(long a, long b, long c, long d, long e, long request);
+    /* A further reason to roll a hooked context back at its next chance. */
+    enum sdrob_cause (*verdict)(const struct context *context);
+    /* Makes a system call that strict mode stopped, if the domain is allowed it. */
+    bool (*syscall)(const siginfo_t *info, ucontext_t *frame);
+    /* May add to the record of a rollback. `sp` is the domain's, and untrusted. */
+    void (*explain)(struct sdrob_fault *fault, const void *sp);
+
+    void (*vetting)(void); /* before a domain runs a function that is not its last one */
+    void (*guarded)(struct context *context);
+    void (*domain_ends)(struct domain *domain);
+    void (*thread_ends)(struct thread *thread);
+
+    /* Under lookup.h's rules. */
+    struct region *(*static_region_of)(const void *address);
+    bool (*is_lent)(const struct context *context, const void *address, size_t size);
+};
+
+extern struct hooks rob_hooks;
+
+#define HOOK(function, ...) (rob_hooks.function ? rob_hooks.function(__VA_ARGS__) : (void)0)
+#define HOOK_OR(otherwise, function, ...)                                                          \
+    (rob_hooks.function ? rob_hooks.function(__VA_ARGS__) : (otherwise))
+
+#endif

@@ -1,0 +1,124 @@
+/* The calls that need features/, but for those of heaps and threads. */
+#include <string.h>
+
+#include "features/cleanup.h"
+#include "features/globals.h"
+#include "features/grants.h"
+#include "features/inline.h"
+#include "features/life_cycle.h"
+#include "features/requests.h"
+#include "features/seal.h"
+#include "features/syscalls.h"
+#include "start/start.h"
+
+/* These two are called by sdrob_init and sdrob_enter, which are assembly. */
+
+int rob_init_from(int udi, int options, const struct registers *registers) {
+    if (rob_self.in_domain)
+        return (int)rob_ask_monitor(udi, options, (long)registers, 0, 0, REQUEST_INIT);
+    int result = rob_start();
+    return result == SDROB_OK ? rob_init(NULL, udi, options, registers) : result;
+}
+
+int rob_enter_from(int udi, struct registers *registers) {
+    if (rob_self.in_domain)
+        return (int)rob_ask_monitor(udi, (long)registers, 0, 0, 0, REQUEST_ENTER);
+    return rob_enter(NULL, udi, registers);
+}
+
+int sdrob_deinit(int udi) {
+    if (rob_self.in_domain)
+        return (int)rob_ask_monitor(udi, 0, 0, 0, 0, REQUEST_DEINIT);
+    return rob_deinit(NULL, udi);
+}
+
+int sdrob_destroy(int udi, int options) {
+    if (rob_self.in_domain)
+        return (int)rob_ask_monitor(udi, options, 0, 0, 0, REQUEST_DESTROY);
+    return rob_destroy(NULL, udi, options);
+}
+
+int sdrob_call(int udi, long (*function)(void *), const void *arg, size_t size, long *result) {
+    if (function == NULL || (arg == NULL && size != 0))
+        return SDROB_ERR_INVALID;
+    int outcome = sdrob_create(udi, SDROB_EXECUTION_DOMAIN);
+    if (outcome != SDROB_OK)
+        return outcome;
+    void *copy = size != 0 ? sdrob_malloc(udi, size) : (void *)arg;
+    if (copy != NULL && size != 0)
+        memcpy(copy, arg, size);
+    long value = 0;
+    outcome =
+        copy != NULL || size == 0 ? sdrob_run(udi, function, copy, &value) : SDROB_ERR_NO_MEMORY;
+    sdrob_destroy(udi, SDROB_NO_HEAP_MERGE);
+    if (outcome == SDROB_OK && result != NULL) {
+        sdrob_require_writable(result, sizeof *result, __builtin_frame_address(0));
+        *result = value;
+    }
+    return outcome;
+}
+
+static int add_entry(int udi, sdrob_entry_fn entry, size_t index) {
+    if (rob_self.in_domain)
+        return (int)rob_ask_monitor(udi, (long)entry, (long)index, 0, 0, REQUEST_ADD_ENTRY);
+    return rob_add_entry(NULL, udi, entry, index);
+}
+
+static int seal(int udi, size_t count) {
+    if (rob_self.in_domain)
+        return (int)rob_ask_monitor(udi, (long)count, 0, 0, 0, REQUEST_SEAL);
+    return rob_seal(NULL, udi, count);
+}
+
+static int grant(int udi, void *address, size_t size) {
+    if (rob_self.in_domain)
+        return (int)rob_ask_monitor(udi, (long)address, (long)size, 0, 0, REQUEST_GRANT);
+    return rob_grant(NULL, udi, address, size);
+}
+
+int sdrob_set_entries(int udi, const sdrob_entry_fn *entries, size_t count) {
+    int result = entries != NULL ? SDROB_OK : SDROB_ERR_INVALID;
+    for (size_t i = 0; i < count && result == SDROB_OK; i++)
+        result = add_entry(udi, entries[i], i);
+    return result == SDROB_OK ? seal(udi, count) : result;
+}
+
+int sdrob_grant(int udi, void *address, size_t size, void **lent) {
+    if (lent == NULL)
+        return SDROB_ERR_INVALID;
+    sdrob_require_writable(lent, sizeof *lent, __builtin_frame_address(0));
+    int result = grant(udi, address, size);
+    if (result == SDROB_OK)
+        *lent = as_pointer(rob_self.value);
+    return result;
+}
+
+int sdrob_lock(int lock) {
+    if (rob_self.in_domain)
+        return (int)rob_ask_monitor(lock, 0, 0, 0, 0, REQUEST_LOCK);
+    return rob_lock_take(NULL, lock);
+}
+
+int sdrob_unlock(int lock) {
+    if (rob_self.in_domain)
+        return (int)rob_ask_monitor(lock, 0, 0, 0, 0, REQUEST_UNLOCK);
+    return rob_lock_give(NULL, lock);
+}
+
+/* Root's calls. A domain has no request for these. */
+
+int sdrob_place_globals(int data_udi, void *address, size_t size) {
+    return rob_self.in_domain ? SDROB_ERR_PERMISSION : rob_place_globals(data_udi, address, size);
+}
+
+int sdrob_cleanup_add(int udi, void (*handler)(void *), void *arg) {
+    return rob_self.in_domain ? SDROB_ERR_PERMISSION : rob_cleanup_add(udi, handler, arg);
+}
+
+int sdrob_cleanup_remove(int udi, void (*handler)(void *), void *arg) {
+    return rob_self.in_domain ? SDROB_ERR_PERMISSION : rob_cleanup_remove(udi, handler, arg);
+}
+
+int sdrob_allow_syscall(int udi, long number) {
+    return rob_self.in_domain ? SDROB_ERR_PERMISSION : rob_allow_syscall(udi, number);
+}

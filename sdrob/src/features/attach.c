@@ -1,0 +1,33 @@
+#include "features/attach.h"
+
+#include "base/hooks.h"
+#include "features/entry.h"
+#include "features/guards.h"
+#include "features/life_cycle.h"
+#include "features/lookup.h"
+#include "features/requests.h"
+#include "features/syscalls.h"
+
+static void end_thread(struct thread *thread) {
+    while (rob_self.current != NULL) /* the thread ended in a gate */
+        rob_leave_any(rob_self.current, true);
+    rob_destroy_thread_domains(thread);
+}
+
+void rob_attach_features(void) {
+    rob_hooks = (struct hooks){
+        .domain_extra = sizeof(struct domain_extras),
+        .context_extra = sizeof(struct context_extras),
+        .create = rob_create_any,
+        .run = rob_run_hooked,
+        .unwind = rob_unwind_any,
+        .serve = rob_serve_feature,
+        .verdict = rob_hooked_verdict,
+        .syscall = rob_make_allowed_syscall,
+        .guarded = rob_guards_count,
+        .domain_ends = rob_free_extras,
+        .thread_ends = end_thread,
+        .static_region_of = rob_static_region_of,
+        .is_lent = rob_is_lent,
+    };
+}

@@ -1,0 +1,69 @@
+/* The features' records, which follow the monitor's. All zeros is an unlocked mutex in glibc. */
+#ifndef SDROB_FEATURES_EXTRAS_H
+#define SDROB_FEATURES_EXTRAS_H
+
+#include "base/state.h"
+#include "base/tlsf.h"
+#include "features/cpu.h"
+
+#define SYSCALL_COUNT 512
+
+struct domain_extras {
+    /* Under `lock`, if the domain belongs to the process. */
+    pthread_mutex_t lock;
+    struct tlsf heap;
+    bool first_pool_used;
+    size_t first_pool_share; /* what the heap took of pool_left */
+    size_t pool_size;
+    size_t heap_size;
+    size_t heap_limit;
+
+    /* Under `lock`. A fault starts a new generation, and the last thread out empties the heap. */
+    unsigned inside;
+    _Atomic uint64_t generation;
+    bool draining;
+    pthread_cond_t drained;
+
+    sdrob_entry_fn *entries;
+    size_t entry_count;
+    bool sealed;
+    uint64_t syscalls[SYSCALL_COUNT / 64];
+};
+
+struct grant {
+    char *address;
+    size_t size;
+    char *lent;
+    struct region *copy; /* pku only */
+};
+
+struct cleanup {
+    struct cleanup *older;
+    void (*handler)(void *);
+    void *arg;
+};
+
+struct context_extras {
+    uint64_t generation;
+    bool counted; /* among those whose guards are up */
+    TAILQ_ENTRY(context_extras) guarded_link;
+
+    bool has_recovery;
+    struct registers recovery;
+    struct moved_frame frame;
+
+    size_t grant_count;
+    struct grant grants[SDROB_MAX_GRANTS];
+    struct cleanup *cleanups;
+    uint64_t locks;
+};
+
+static inline struct domain_extras *domain_extras(const struct domain *domain) {
+    return (struct domain_extras *)(domain + 1);
+}
+
+static inline struct context_extras *context_extras(const struct context *context) {
+    return (struct context_extras *)(context + 1);
+}
+
+#endif

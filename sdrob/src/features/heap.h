@@ -1,0 +1,19 @@
+/* Domains' heaps: when they get pools and give them back, and who may use them. What a pool holds
+ * is untrusted; tlsf.h says what the allocator promises in spite of that. */
+#ifndef SDROB_FEATURES_HEAP_H
+#define SDROB_FEATURES_HEAP_H
+
+#include "features/extras.h"
+
+/* For a domain that has just been named. */
+void rob_heap_start(struct domain *domain);
+
+void *rob_heap_alloc(struct context *caller, int udi, size_t size, size_t alignment, bool zero);
+void rob_heap_free(struct context *caller, int udi, void *address);
+void *rob_heap_realloc(struct context *caller, void *address, size_t size);
+void rob_heap_release(struct context *caller, void *address);
+void rob_heap_empty(struct domain *domain);
+void rob_heap_renew(struct domain *domain);
+int rob_heap_merge(const struct context *caller, struct domain *child);
+
+#endif

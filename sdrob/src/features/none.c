@@ -1,0 +1,3 @@
+#include "features/attach.h"
+
+void rob_attach_features(void) {}
