@@ -21,7 +21,8 @@ FULL_TESTS :=
 INSTALLS :=
 
 # Later files use these files' variables as prerequisites.
-FIRST := mk/setup.mk sdrob/toolchain.mk sdrob/sdrob.mk sdrob/kit.mk mk/upstream.mk mk/server.mk
+FIRST := mk/setup.mk mk/supported.mk sdrob/toolchain.mk sdrob/sdrob.mk sdrob/kit.mk \
+	mk/upstream.mk mk/server.mk
 include $(FIRST) $(filter-out $(FIRST),$(sort $(wildcard sdrob/*.mk mk/*.mk)))
 
 all: $(BUILD)/bin/memcached

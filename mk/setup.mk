@@ -25,7 +25,7 @@ setup:
 	@scripts/setup.sh $(filter-out engine%,$(PACKAGE_GROUPS))
 
 .PHONY: test-setup
-test-setup: $(VENV) | $(call packages,build)
-	$(PYTHON) -m pytest -q scripts/tests/test_setup.py scripts/tests/test_fetch_upstream.py
+test-setup: $(VENV) | $(call packages,build) $(call packages,library-tests)
+	$(PYTHON) -m pytest -q $(addprefix scripts/tests/test_,setup.py supported.py fetch_upstream.py)
 
 TESTS += test-setup
