@@ -1,12 +1,19 @@
 -- The routes of the cluster profile, for Memcached's built-in route library.
 --
--- Keys are hashed over three nodes. The standby pool lists the same nodes rotated by one, so the
--- keys of a node that does not answer go to its neighbour. A miss is an answer, and is not retried.
-pools {
-    main = { backends = { "node1:11211", "node2:11211", "node3:11211" } },
-    standby = { backends = { "node2:11211", "node3:11211", "node1:11211" } },
-}
+-- A key lives on one node, and there is no failover: it would repeat a faulting request on a second
+-- node, and leave there a copy of the key that later writes never reach.
+local nodes = { "node1:11211", "node2:11211", "node3:11211" }
 
-routes {
-    default = route_failover { children = { "main", "standby" }, miss = false },
-}
+-- Seconds. A recovery takes less, so requests wait for it.
+settings { backend_read_timeout = 15 }
+
+pools { main = { backends = nodes } }
+routes { default = route_direct { child = "main" } }
+
+-- flush_all takes the route with this tag, to a pool for each node.
+local each = {}
+for _, node in ipairs(nodes) do
+    pools { [node] = { backends = { node } } }
+    table.insert(each, node)
+end
+routes { tag = "flushall", default = route_allsync { children = each } }

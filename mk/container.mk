@@ -1,8 +1,10 @@
 # Tests of what is shipped around the server: the image, compose.yaml, the unit and the manual page.
 
 .PHONY: test-packaging test-container
-test-packaging: $(VENV) $(BUILD)/bin/memcached | $(call packages,packaging)
-	$(PYTHON) -m pytest -q packaging/tests docker/tests/test_files.py
+test-packaging: $(VENV) $(addprefix $(BUILD)/bin/,memcached memcached-lab memcached-stock) \
+		| $(call packages,packaging)
+	$(PYTHON) -m pytest -q packaging/tests/test_server_install.py \
+		$(addprefix docker/tests/test_,files.py cluster.py)
 
 test-container: $(VENV)
 	DOCKER_TARGETS="server lab bench" scripts/with-docker.sh \
