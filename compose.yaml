@@ -10,7 +10,7 @@ x-build: &build
   context: .
   dockerfile: docker/Dockerfile
   args:
-    BASE_IMAGE: ${BASE_IMAGE:-debian:bookworm-slim}
+    BASE_IMAGE: ${BASE_IMAGE:-debian:trixie-slim}
 
 x-confined: &confined
   read_only: true

@@ -1,6 +1,6 @@
 # Targets: server (the default), lab and bench. Build from the top of the checkout.
 # BASE_IMAGE may be any Debian or Ubuntu image. Nothing here needs BuildKit.
-ARG BASE_IMAGE=debian:bookworm-slim
+ARG BASE_IMAGE=debian:trixie-slim
 
 FROM ${BASE_IMAGE} AS build
 WORKDIR /usr/src/memcached-sdrob
@@ -11,6 +11,7 @@ COPY . .
 RUN make install-server DESTDIR=/staging
 
 FROM ${BASE_IMAGE} AS runtime
+# On Debian 13, apt finds the renamed "t64" libraries by these names.
 # libsasl2-modules holds the PLAIN mechanism, which is loaded at run time.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \

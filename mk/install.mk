@@ -20,3 +20,11 @@ install-server: $(BUILD)/bin/memcached
 	@rm $(BUILD)/memcached-sdrob.service
 
 INSTALLS += install-server
+
+# Removes what `make install` would write with the same variables, which is found by staging it.
+.PHONY: uninstall
+uninstall:
+	@rm -rf $(BUILD)/uninstall
+	@$(MAKE) -s install DESTDIR=$(BUILD)/uninstall
+	@scripts/uninstall.sh $(BUILD)/uninstall "$(DESTDIR)"
+	@rm -rf $(BUILD)/uninstall

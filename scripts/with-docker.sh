@@ -25,8 +25,7 @@ provide_compose() {
         return
     fi
     if [[ ! -x $state/compose/bin/docker-compose ]]; then
-        micromamba create --yes --quiet --prefix "$state/compose" --override-channels \
-            --channel conda-forge docker-compose >&2
+        "$scripts/conda-tool.sh" "$state/compose" docker-compose
     fi
     export DOCKER_CONFIG=$state/client
     mkdir -p "$DOCKER_CONFIG/cli-plugins"

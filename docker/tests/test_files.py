@@ -1,6 +1,7 @@
 """What can be known of the container's files without an engine."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -15,6 +16,11 @@ SERVICES = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
 def test_compose_file_follows_the_specification():
     check = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", "vendor.compose-spec"]
     subprocess.run([*check, ROOT / "compose.yaml"], check=True)
+
+
+def test_the_base_is_debian_13_as_the_official_image_s():
+    for name in ("compose.yaml", "docker/Dockerfile"):
+        assert re.findall(r"debian:[\w-]+", (ROOT / name).read_text()) == ["debian:trixie-slim"]
 
 
 def test_only_the_product_starts_without_a_profile():

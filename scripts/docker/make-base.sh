@@ -1,34 +1,24 @@
 #!/usr/bin/env bash
 # Usage: make-base.sh TARBALL
 #
-# Makes a base image for an engine with no network: a minimal copy of this machine's distribution
-# that has everything the Dockerfile will ask for downloaded, but not installed. The Dockerfile's own
-# installation steps therefore still decide what each image holds. TARBALL.env gets its variables.
+# Makes a base image for an engine with no network: a minimal Debian 13 that has everything the
+# Dockerfile will ask for downloaded, but not installed. The Dockerfile's own installation steps
+# therefore still decide what each image holds. TARBALL.env gets its variables.
 set -euo pipefail
 
 tarball=$(realpath -m "$1")
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 readonly tarball root=$tarball.root log=$tarball.log offline=/var/cache/offline
-readonly groups=(build python bench)
+readonly groups=(build python bench) suite=trixie python=3.13
 
-bootstrap() {
-    local suite mirror components=main
-    suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-    ! grep -qx ID=ubuntu /etc/os-release || components=main,universe
-    # shellcheck disable=SC2016 # apt expands it
-    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $suite" |
-        sed -En '\#^https?:.*/(debian|ubuntu)/$#p' | sed -n 1p)
-    # With no mirror named, debootstrap uses the distribution's own.
-    unshare --mount debootstrap --variant=minbase --components="$components" "$suite" "$root" \
-        ${mirror:+"$mirror"}
-}
-
+# The root's own apt chooses among a group's alternatives.
 download_packages() {
     local -a packages
-    read -ra packages < <(scripts/setup.sh --list "${groups[@]}")
     echo 'Acquire::Retries "0";' >"$root/etc/apt/apt.conf.d/offline"
     chroot "$root" apt-get update
-    chroot "$root" apt-get clean
+    cp -r scripts/setup.sh scripts/packages "$root/tmp"
+    read -ra packages < <(scripts/roots/enter.sh "$root" /tmp/setup.sh --list "${groups[@]}")
+    rm -r "$root/tmp/setup.sh" "$root/tmp/packages"
     chroot "$root" apt-get install --yes --download-only --no-install-recommends "${packages[@]}"
 }
 
@@ -39,7 +29,8 @@ download_sources() {
     make ycsb-jars "$BUILD/venv/installed.stamp"
     cp "$BUILD"/bench/ycsb/lib/*.jar "$root$offline"
     cat scripts/requirements/*.txt |
-        "$BUILD/venv/bin/python" -m pip download --requirement /dev/stdin --dest "$root$offline"
+        "$BUILD/venv/bin/python" -m pip download --requirement /dev/stdin --dest "$root$offline" \
+            --python-version "$python" --only-binary :all:
     echo "MEMCACHED_TARBALL=$offline/memcached.tar.gz PIP_NO_INDEX=1 PIP_FIND_LINKS=$offline" \
         "YCSB_JARS=$offline" >"$tarball.env"
 }
@@ -61,8 +52,7 @@ fi
 echo "with-docker: making a base image (log: $log)"
 exec 3>&2 &>"$log" </dev/null
 trap finish EXIT
-rm -rf --one-file-system "$root"
-bootstrap
+scripts/roots/bootstrap.sh "$suite" "$root"
 download_packages
 download_sources
 tar -C "$root" -cf "$tarball.new" .
