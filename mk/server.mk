@@ -76,10 +76,11 @@ $(eval $(call domain_image,no-cfi,soft,src,$(RELEASE) $(CHECKED) $(SDROB_NO_CFI_
 images = $(BUILD)/obj/domain/$(1)-soft.o $(BUILD)/obj/domain/$(or $(2),$(1))-pku.o
 
 define link_isolated_server
+@$(CHECK_LAYERS) memcached/root/layers.txt -I memcached $(filter $(PRODUCT_ROOT) $(DEBUG_ROOT),$^)
 $(link_server) $(SDROB_LDLIBS)
 @$(SDROB_INSPECT) --quiet $@
 endef
-ISOLATION = $(SDROB_LIB) $(SDROB_INSPECT)
+ISOLATION = $(SDROB_CORE_LIB) $(SDROB_INSPECT) memcached/root/layers.txt
 
 $(BUILD)/bin/memcached: $(call objects,product) $(PRODUCT_ROOT) $(call images,product) $(ISOLATION)
 	$(link_isolated_server)

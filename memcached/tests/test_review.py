@@ -22,7 +22,7 @@ def build_after(tmp_path):
         source = tmp_path / "src" / file
         assert old in source.read_text()
         source.write_text(source.read_text().replace(old, new, 1))
-        target = tmp_path / "obj/product-root/root/base/assumptions.o"
+        target = tmp_path / "obj/product-root/root/start/start.o"
         command = ["make", "-C", ROOT, f"BUILD={tmp_path}", *unchanged, target]
         return subprocess.run(command, capture_output=True, text=True)
 

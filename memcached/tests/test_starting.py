@@ -7,10 +7,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from watched import BACKEND, LAB, PRODUCT, text_login
+from watched import BACKEND, LAB, PRODUCT, STOCK, text_login
 
 from mcsdrob.client import Client, set_request
 from mcsdrob.server import HOST, StartError, binary, free_port, wait_for
+
+NO_TIMERS = ["prlimit", "--sigpending=0"]
 
 
 def refusal(start, *flags, **options):
@@ -55,6 +57,29 @@ def test_with_a_closed_stderr_the_log_goes_to_no_other_file(start):
     assert Path(f"/proc/{server.pid}/fd/2").readlink() == Path("/dev/null")
 
 
+@pytest.mark.parametrize("limit", ["--as=167772160", "--data=134217728"])
+@pytest.mark.parametrize("program", [STOCK, PRODUCT])
+def test_within_a_limit_on_memory(start, program, limit):
+    # Each arena takes 64 MiB of address space, and threads race for them, also in stock.
+    assert_serves(start(program, wrapper=["prlimit", limit], env={"MALLOC_ARENA_MAX": "1"}))
+
+
+def test_without_timers_the_default_time_limit_gives_way_and_says_so(start):
+    server = start(LAB, wrapper=NO_TIMERS)
+    assert_serves(server)
+    server.fault()
+    [line] = [line for line in server.log.splitlines() if "backend=" in line]
+    assert "time_limit_ms=0" in line
+    assert "ulimit -i" in line
+
+
+@pytest.mark.parametrize(
+    ("flags", "env"), [(("-o", "sdrob_time_limit=500"), {}), ((), {"SDROB_TIME_LIMIT_MS": "500"})]
+)
+def test_without_timers_a_time_limit_that_was_asked_for_is_an_error(start, flags, env):
+    assert "ulimit -i" in refusal(start, *flags, env=env, wrapper=NO_TIMERS)
+
+
 @pytest.fixture
 def detach(tmp_path):
     """Runs the server with -d, and gives the command's result and the server's address."""
@@ -79,6 +104,13 @@ def test_a_daemon_serves_after_its_command_has_returned(detach):
     assert result.stderr.count("sdrob: backend=") == 1
     with Client(address) as client:
         assert client.command(b"mn") == b"MN"
+
+
+def test_a_worker_that_cannot_start_fails_the_daemons_command(detach):
+    few_timers = ["prlimit", "--sigpending=60"]
+    result, _ = detach("-t", "64", "-o", "sdrob_time_limit=500", wrapper=few_timers)
+    assert result.returncode == os.EX_OSERR
+    assert "ulimit -i" in result.stderr
 
 
 def test_an_empty_variable_is_unset(start):

@@ -6,16 +6,12 @@
 #ifndef CHECK_H
 #define CHECK_H
 
+#include "root/base/range.h"
 #include "root/base/worker.h"
 
 static inline void require(bool condition, const char *reason) {
     if (unlikely(!condition))
         sdrob_refuse(reason);
-}
-
-static inline bool within(const void *address, size_t size, const void *base, size_t capacity) {
-    size_t offset = (uintptr_t)address - (uintptr_t)base;
-    return offset <= capacity && size <= capacity - offset;
 }
 
 /* A bool in domain memory may hold any byte. */

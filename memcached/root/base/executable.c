@@ -1,8 +1,8 @@
 #include "root/base/executable.h"
 
-#include "root/base/check.h"
-
 #include <link.h>
+
+#include "root/base/range.h"
 
 static uintptr_t image_start;
 static size_t image_size;

@@ -7,7 +7,7 @@ static _Atomic uintptr_t newest_table;
 static _Atomic size_t newest_mask;
 
 item **isolation_alloc_hash_table(size_t buckets) {
-    item **table = (item **)sdrob_calloc(HASH_TABLE_DOMAIN, buckets, sizeof(item *));
+    item **table = (item **)sdrob_reserve(HASH_TABLE_DOMAIN, buckets * sizeof(item *));
     if (table != NULL) {
         newest_table = (uintptr_t)table;
         newest_mask = buckets - 1;
@@ -16,7 +16,7 @@ item **isolation_alloc_hash_table(size_t buckets) {
 }
 
 void isolation_free_hash_table(item **table) {
-    sdrob_free(HASH_TABLE_DOMAIN, (void *)table);
+    sdrob_release(HASH_TABLE_DOMAIN, (void *)table);
 }
 
 void hash_table_prefetch(uint32_t hash) {

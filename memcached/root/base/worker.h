@@ -80,9 +80,6 @@ struct worker {
 /* NULL on other threads, and when isolation is off. */
 extern __thread struct worker *current_worker __attribute__((tls_model("initial-exec")));
 
-/* Gives the domain a fresh exchange; needed after each rollback. False if there is no memory. */
-bool worker_make_exchange(struct worker *w);
-
 static inline bool holds_lock(const struct worker *w) {
     return w->unmet & UNLOCKED;
 }

@@ -1,6 +1,6 @@
 #include "root/event/rollback.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 #include "root/base/clock.h"
 #include "root/event/farewell.h"
@@ -42,9 +42,8 @@ void roll_back(struct worker *w, int result) {
     uint64_t latency = monotonic_ns() - report.fault.detected_ns;
 
     report.memory = describe_memory(w, &report.fault);
-    /* The emptied heap had room for it before. */
-    if (result > 0 && !worker_make_exchange(w))
-        abort();
+    memset(w->exchange, 0, sizeof(*w->exchange));
+    w->classes_used = 0;
     report_rollback(&report);
     tally_rollback(report.fault.cause, latency);
     limit_note_rollback();

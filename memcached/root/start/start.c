@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "root/base/assumptions.h"
 #include "root/base/executable.h"
 #include "root/base/fail.h"
 #include "root/base/options.h"
@@ -19,8 +20,8 @@
 /* Domain code recurses nowhere; its largest frame is a line of verbose output. */
 #define DOMAIN_STACK_SIZE (256L * 1024)
 
-/* The exchange is all that it allocates. */
-#define DOMAIN_HEAP_LIMIT (16L * 1024 * 1024)
+/* Room for the exchange. Nothing else is allocated in a domain. */
+#define DOMAIN_HEAP_SIZE (256L * 1024)
 
 /* CPU time without progress. Between two steps of progress, honest code takes microseconds. */
 #define DEFAULT_TIME_LIMIT_MS 2000
@@ -107,7 +108,7 @@ void isolation_start(bool detaches) {
     options.time_limit_asked_for = choose(SDROB_SET_TIME_LIMIT_MS, options.time_limit_ms,
                                           "SDROB_TIME_LIMIT_MS", DEFAULT_TIME_LIMIT_MS);
     choose(SDROB_SET_STACK_SIZE, OPTION_UNSET, "SDROB_STACK_SIZE", DOMAIN_STACK_SIZE);
-    choose(SDROB_SET_HEAP_LIMIT, OPTION_UNSET, "SDROB_HEAP_LIMIT", DOMAIN_HEAP_LIMIT);
+    choose(SDROB_SET_HEAP_SIZE, OPTION_UNSET, "SDROB_HEAP_SIZE", DOMAIN_HEAP_SIZE);
     start_library();
     refuse_protections_when_off();
 
@@ -125,9 +126,9 @@ void isolation_start_reporter(void) {
 }
 
 void *isolation_alloc_slab_page(size_t size) {
-    return sdrob_malloc(SLABS_DOMAIN, size);
+    return sdrob_reserve(SLABS_DOMAIN, size);
 }
 
 void isolation_free_slab_page(void *page) {
-    sdrob_free(SLABS_DOMAIN, page);
+    sdrob_release(SLABS_DOMAIN, page);
 }

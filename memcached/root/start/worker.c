@@ -42,7 +42,8 @@ static void make_domain(LIBEVENT_THREAD *thread, long backend) {
     must(sdrob_dprotect(w->domain, SLABS_DOMAIN, SDROB_READ_ENABLE));
     must(sdrob_dprotect(w->domain, HASH_TABLE_DOMAIN, SDROB_READ_ENABLE));
     must(sdrob_set_gates(w->domain, gate_table, GATE_COUNT));
-    if (!worker_make_exchange(w))
+    current_exchange = w->exchange = sdrob_reserve(w->domain, sizeof(*w->exchange));
+    if (w->exchange == NULL)
         must(SDROB_ERR_NO_MEMORY);
     current_worker = w;
 }

@@ -82,19 +82,16 @@ int sdrob_set_gates(int udi, const sdrob_gate_fn *table, size_t count) {
     return SDROB_OK;
 }
 
-void *sdrob_calloc(int udi, size_t count, size_t size) {
+void *sdrob_reserve(int udi, size_t size) {
     if (udi < FIRST_WORKER_DOMAIN)
-        return calloc(count, size);
-    assert(count * size == sizeof(exchange));
-    return memset(&exchange, 0, sizeof(exchange));
+        return calloc(1, size);
+    assert(size == sizeof(exchange));
+    return &exchange;
 }
 
-void *sdrob_malloc(int udi, size_t size) {
-    return malloc(size);
-}
-
-void sdrob_free(int udi, void *address) {
+int sdrob_release(int data_udi, void *address) {
     free(address);
+    return SDROB_OK;
 }
 
 void sdrob_progress(void) {}

@@ -12,10 +12,10 @@ static const char key[] = "target";
 static item **hash_table;
 static struct worker *_Atomic workers[2];
 
-void *__real_sdrob_calloc(int udi, size_t count, size_t size);
+void *__real_sdrob_reserve(int udi, size_t size);
 
-void *__wrap_sdrob_calloc(int udi, size_t count, size_t size) {
-    void *block = __real_sdrob_calloc(udi, count, size);
+void *__wrap_sdrob_reserve(int udi, size_t size) {
+    void *block = __real_sdrob_reserve(udi, size);
     if (udi == HASH_TABLE_DOMAIN)
         hash_table = block;
     return block;

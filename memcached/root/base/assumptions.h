@@ -1,4 +1,7 @@
 /* What root relies on in upstream's declarations, beyond the lists in memcached/reviewed. */
+#ifndef ASSUMPTIONS_H
+#define ASSUMPTIONS_H
+
 #include <assert.h>
 
 #include "root/base/worker.h"
@@ -30,3 +33,5 @@ static_assert(NREAD_ADD == 1 && NREAD_PREPENDVIV == 8,
               "gate_draft_store takes the storage commands as a range");
 static_assert(ERROR_CLOSE == 0 && SHUTDOWN_CLOSE == 3,
               "gate_finish takes the reasons to close as a range");
+
+#endif
