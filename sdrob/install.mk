@@ -10,10 +10,13 @@ LIBRARY_DOCS := LICENSE $(wildcard docs/reference.md docs/library.md docs/soft-c
 PC_RPATH := -Wl,-rpath,$${libdir}
 PC_LIBS := $(SDROB_LDLIBS) $(if $(filter /usr /usr/,$(PREFIX)),,$(PC_RPATH))
 
-.PHONY: install-lib
-install-lib: $(SDROB_LIB) inspect-lib
-	$(if $(filter-out /%,$(PREFIX) $(LIBDIR) $(INCLUDEDIR)),\
+.PHONY: install-lib absolute-prefix
+absolute-prefix:
+	@: $(if $(filter-out /%,$(PREFIX) $(LIBDIR) $(INCLUDEDIR)),\
 		$(error PREFIX must be an absolute path without spaces: compiler flags will name it))
+
+install-lib install-porting: absolute-prefix
+install-lib: $(SDROB_LIB) inspect-lib
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" sdrob/include/sdrob.h
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(SDROB_LIB) $(SDROB_SHARED_LIB)
 	ln -sf $(notdir $(SDROB_SHARED_LIB)) "$(DESTDIR)$(LIBDIR)/libsdrob.so"

@@ -71,3 +71,4 @@ def test_a_relative_prefix_is_refused():
     done = run("make", "install-lib", f"BUILD={BUILD}", "PREFIX=here", cwd=ROOT, env=FLAGS)
     assert done.returncode != 0
     assert "PREFIX must be an absolute path" in done.stderr
+    assert not (ROOT / "here").exists()
