@@ -19,7 +19,8 @@ CORE_SOURCES := sdrob/src/features/none.c \
 LIB_INCLUDES := -Isdrob/src -Isdrob/src/arch/$(ARCH)
 LIB_CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -D_GNU_SOURCE -Isdrob/include $(LIB_INCLUDES) \
 	-fno-omit-frame-pointer -fno-plt -fstack-protector-strong -ftls-model=initial-exec \
-	-fvisibility=hidden -fno-semantic-interposition -DSDROB_LIBC_ERRNO_ -DHAS_PKU=$(if $(HAS_PKU),1,0)
+	-fvisibility=hidden -fno-semantic-interposition -DSDROB_LIBC_ERRNO_ -DHAS_PKU=$(if $(HAS_PKU),1,0) \
+	$(if $(filter aarch64,$(ARCH)),$(BRANCH_PROTECTION))
 
 # $(call lib_objects,FOLDER,SOURCES)
 lib_objects = $(patsubst sdrob/src/%,$(BUILD)/obj/$(1)/%.o,$(2))

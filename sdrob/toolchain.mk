@@ -13,10 +13,10 @@ sdrob_pass_flags = -B$(1)/ -specs=$(1)/$(2).specs -fno-integrated-as \
 	-ftls-model=initial-exec
 
 # The registers that the checks need. On AArch64 an atomic operation would otherwise be a call into
-# libgcc, whose stores have no checks.
+# libgcc, whose stores have no checks, and without the PLT the pass could not see whom a call names.
 SDROB_SPECS_x86_64 := gcc
 SDROB_SPECS_aarch64 := gcc-unchecked
-SDROB_FLAGS_aarch64 := -ffixed-x10 -ffixed-x14 -ffixed-x15 -mno-outline-atomics
+SDROB_FLAGS_aarch64 := -ffixed-x10 -ffixed-x14 -ffixed-x15 -mno-outline-atomics -fplt
 
 # $(call sdrob_cflags,DIR): the flags for a copy of the toolchain folder at DIR.
 sdrob_cflags = $(strip $(call sdrob_pass_flags,$(1),$(SDROB_SPECS_$(ARCH))) -fno-jump-tables \

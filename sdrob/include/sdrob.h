@@ -209,7 +209,11 @@ int sdrob_grant(int udi, void *address, size_t size, void **lent);
 /* Globals */
 
 /* Gives a struct whole pages: static struct SDROB_GLOBALS { int hits; } counters; */
+#ifdef __aarch64__
+#define SDROB_GLOBALS __attribute__((aligned(65536)))
+#else
 #define SDROB_GLOBALS __attribute__((aligned(4096)))
+#endif
 
 /* Root only. Makes whole pages of writable static storage part of a data domain, until it is
  * destroyed. A rollback leaves them as they are. */
@@ -304,14 +308,33 @@ int *(sdrob_libc___errno_location)(void);
 /* sdrob_enter and sdrob_exit move their caller's frame. These wrappers give that function a frame
  * pointer, a known prologue and, where canaries are on, a canary, and keep the frame's old address
  * out of its registers. */
+#ifdef __aarch64__
+#define SDROB_FRAME_MOVED_()                                                                       \
+    __asm__ __volatile__(""                                                                        \
+                         :                                                                         \
+                         :                                                                         \
+                         : "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28",   \
+                           "d8", "d9", "d10", "d11", "d12", "d13", "d14", "d15", "memory")
+/* Only the compiler knows where it saves those registers, and where the frame ends. */
+int sdrob_enter_frame_(int udi, void *saved, void *end) __asm__("sdrob_enter");
+#ifdef __clang__
+#define SDROB_ENTER_(udi)                                                                          \
+    sdrob_enter_frame_(udi, (char *)__builtin_frame_address(0) - 64,                               \
+                       (char *)__builtin_frame_address(0) + 96)
+#else
+#define SDROB_ENTER_(udi) sdrob_enter_frame_(udi, __builtin_frame_address(0), __builtin_dwarf_cfa())
+#endif
+#else
 #define SDROB_FRAME_MOVED_()                                                                       \
     __asm__ __volatile__("" : : : "rbx", "r12", "r13", "r14", "r15", "memory")
+#define SDROB_ENTER_(udi) (sdrob_enter)(udi)
+#endif
 #define sdrob_enter(udi)                                                                           \
     (__extension__({                                                                               \
         char sdrob_array_[8];                                                                      \
         int sdrob_result_;                                                                         \
         __asm__ __volatile__("" : : "r"(sdrob_array_), "r"(__builtin_frame_address(0)));           \
-        sdrob_result_ = (sdrob_enter)(udi);                                                        \
+        sdrob_result_ = SDROB_ENTER_(udi);                                                         \
         SDROB_FRAME_MOVED_();                                                                      \
         sdrob_result_;                                                                             \
     }))

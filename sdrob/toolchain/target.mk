@@ -9,7 +9,8 @@ CC := $(CROSS)-gcc --sysroot=$(SYSROOT)
 CXX := $(CROSS)-g++ --sysroot=$(SYSROOT)
 AR := $(CROSS)-ar
 CLANG_TARGET := --target=$(CROSS)
-CONFIGURE_HOST := --host=$(CROSS)
+# Upstream's configure cannot try an unaligned access here, and would give items another size.
+CONFIGURE_HOST := --host=$(CROSS) ac_cv_c_alignment=none
 # What to put before a program that was built here, to run it.
 RUN_TARGET := $(BUILD)/bin/run-target
 
@@ -25,12 +26,14 @@ else
 $(error CROSS=$(CROSS): the only cross build is CROSS=aarch64-linux-gnu)
 endif
 
-ifeq ($(filter x86_64 aarch64,$(ARCH)),)
-$(error $(CC) compiles for $(ARCH), and SDRoB runs on x86_64 and aarch64)
-endif
-
 # Protection keys, and so the `pku` back end and sdrob-inspect, exist only on x86-64.
 HAS_PKU := $(filter x86_64,$(ARCH))
+PKU_GUEST_PACKAGES := $(if $(HAS_PKU),$(call packages,guest))
+export HAS_PKU RUN_TARGET
+
+# $(call compiler,gcc|clang FLAGS...): that command, for the processor.
+compiler = $(strip $(if $(filter gcc,$(firstword $(1))),$(if $(CROSS),$(CC),gcc),clang $(CLANG_TARGET)) \
+	$(wordlist 2,$(words $(1)),$(1)))
 
 # What distributions turn on against hijacked control flow.
 BRANCH_PROTECTION := $(if $(filter x86_64,$(ARCH)),-fcf-protection,-mbranch-protection=standard)

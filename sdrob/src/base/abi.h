@@ -84,7 +84,7 @@ static inline bool sdrob_is_checked_enter(const void *return_address) {
 
 /* Provided by the monitor. All are called in a domain, with its rights and on its stack. */
 
-/* Rolls the running domain back. `frame` is the %rbp from which to walk the backtrace. */
+/* Rolls the running domain back. `frame` is the frame pointer from which to walk the backtrace. */
 void sdrob_fail(enum sdrob_cause cause, const void *address, const void *pc, const void *frame,
                 const char *reason) __attribute__((noreturn));
 
@@ -104,8 +104,8 @@ void sdrob_current_free(void *address);
 
 /* Provided by libc/. */
 
-/* Rolls back unless the running code may write the range. `frame` is the frame address of the
- * outermost unchecked function: its return address and all below are refused too. */
+/* Rolls back unless the running code may write the range. `frame` is the FRAME of the
+ * outermost unchecked function: that frame and all below it are refused too. */
 void sdrob_require_writable(const void *address, size_t size, const void *frame);
 
 #pragma GCC visibility pop

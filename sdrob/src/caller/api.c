@@ -7,6 +7,7 @@
 #include "monitor/entry.h"
 #include "monitor/rights.h"
 #include "monitor/rollback.h"
+#include "own_frame.h"
 #include "start/start.h"
 
 int sdrob_set(enum sdrob_setting setting, long value) {
@@ -38,7 +39,7 @@ __attribute__((noinline)) static int run_nested(int udi, sdrob_entry_fn function
         return SDROB_ERR_UNCHECKED;
     int result = (int)rob_ask_monitor(udi, (long)function, (long)arg, 0, 0, REQUEST_RUN);
     if (result == SDROB_OK && value != NULL) {
-        sdrob_require_writable(value, sizeof *value, __builtin_frame_address(0));
+        sdrob_require_writable(value, sizeof *value, FRAME);
         *value = rob_self.value;
     }
     return result;

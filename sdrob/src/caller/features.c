@@ -9,6 +9,7 @@
 #include "features/requests.h"
 #include "features/seal.h"
 #include "features/syscalls.h"
+#include "own_frame.h"
 #include "start/start.h"
 
 /* These two are called by sdrob_init and sdrob_enter, which are assembly. */
@@ -52,7 +53,7 @@ int sdrob_call(int udi, long (*function)(void *), const void *arg, size_t size, 
         copy != NULL || size == 0 ? sdrob_run(udi, function, copy, &value) : SDROB_ERR_NO_MEMORY;
     sdrob_destroy(udi, SDROB_NO_HEAP_MERGE);
     if (outcome == SDROB_OK && result != NULL) {
-        sdrob_require_writable(result, sizeof *result, __builtin_frame_address(0));
+        sdrob_require_writable(result, sizeof *result, FRAME);
         *result = value;
     }
     return outcome;
@@ -86,7 +87,7 @@ int sdrob_set_entries(int udi, const sdrob_entry_fn *entries, size_t count) {
 int sdrob_grant(int udi, void *address, size_t size, void **lent) {
     if (lent == NULL)
         return SDROB_ERR_INVALID;
-    sdrob_require_writable(lent, sizeof *lent, __builtin_frame_address(0));
+    sdrob_require_writable(lent, sizeof *lent, FRAME);
     int result = grant(udi, address, size);
     if (result == SDROB_OK)
         *lent = as_pointer(rob_self.value);

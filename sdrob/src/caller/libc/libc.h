@@ -12,6 +12,7 @@
 #include <errno.h>
 
 #include "base/abi.h"
+#include "own_frame.h"
 #include "raw_syscall.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -19,9 +20,6 @@
     EXPORT __typeof__(sdrob_libc_##original) sdrob_libc_##name                                     \
         __attribute__((alias("sdrob_libc_" #original)))
 #define GENERAL_REGISTERS_ONLY __attribute__((target("general-regs-only")))
-
-/* The wrapper's own frame: its caller's %rbp, then its return address. */
-#define FRAME __builtin_frame_address(0)
 
 static inline bool in_domain(void) {
     return sdrob_checks.errno_slot != NULL;

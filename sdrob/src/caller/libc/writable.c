@@ -10,12 +10,8 @@ GENERAL_REGISTERS_ONLY bool sdrob_is_writable_above(uintptr_t start, size_t size
     return size <= UINTPTR_MAX - start && sdrob_may_write((const void *)start, size);
 }
 
-static uintptr_t above(const void *frame) {
-    return (uintptr_t)frame + 2 * sizeof(void *);
-}
-
 bool sdrob_is_writable(const void *address, size_t size, const void *frame) {
-    return sdrob_is_writable_above((uintptr_t)address, size, above(frame));
+    return sdrob_is_writable_above((uintptr_t)address, size, frame_end(frame));
 }
 
 void sdrob_require_writable(const void *address, size_t size, const void *frame) {

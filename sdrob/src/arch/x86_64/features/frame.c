@@ -7,10 +7,8 @@
  *     saved registers    the same, as is a canary below them
  *     locals             copied in; the bytes that changed are copied back */
 #include <assert.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "arch/features.h"
+#include "arch/snapshot.h"
 
 static_assert(offsetof(struct registers, fp) == REGISTERS_FP, "cpu.h");
 static_assert(offsetof(struct registers, r12) == REGISTERS_R12, "cpu.h");
@@ -21,35 +19,15 @@ static_assert(sizeof(struct registers) == REGISTERS_SIZE, "cpu.h");
 /* The bytes that the prologue of sdrob_enter's caller pushes below its frame pointer. */
 #define SAVED_REGISTER_BYTES 40
 
-#define WORD sizeof(uintptr_t)
 #define LINK_BYTES (2 * WORD)
-#define ARGUMENT_BYTES 128
-#define FRAME_ALIGNMENT 64
 
 /* How far the compiler may have moved the stack pointer between the two calls. */
 #define SP_SLACK 256
-
-static uintptr_t word_at(const char *address) {
-    uintptr_t word;
-    memcpy(&word, address, sizeof word);
-    return word;
-}
 
 static uintptr_t cpu_canary(void) {
     uintptr_t canary;
     __asm__("movq %%fs:0x28, %0" : "=r"(canary));
     return canary;
-}
-
-static bool reserve_snapshot(struct moved_frame *frame, size_t size) {
-    if (size <= frame->capacity)
-        return true;
-    char *snapshot = realloc(frame->snapshot, size);
-    if (snapshot == NULL)
-        return false;
-    frame->snapshot = snapshot;
-    frame->capacity = size;
-    return true;
 }
 
 int rob_frame_prepare(struct moved_frame *frame, const struct registers *registers,
@@ -86,15 +64,6 @@ static size_t local_bytes(const struct moved_frame *frame) {
         if (word_at(frame->snapshot + size - top) == cpu_canary())
             return size - top;
     return size;
-}
-
-/* Other bytes may have changed in the original, through a gate, a grant or another thread. */
-static void copy_changes(char *original, const char *copy, const char *snapshot, size_t size) {
-    for (size_t word = 0; word < size; word += WORD)
-        if (word_at(copy + word) != word_at(snapshot + word))
-            for (size_t byte = word; byte < word + WORD; byte++)
-                if (copy[byte] != snapshot[byte])
-                    original[byte] = copy[byte];
 }
 
 enum sdrob_cause rob_frame_check(const struct moved_frame *frame, const struct callout *callout,
