@@ -5,7 +5,7 @@ SDROB_RELEASE := $(strip $(file <VERSION))
 
 STRICT_WARNINGS := -Wall -Wextra -Werror
 # For the short blocks that each request clears, `rep stos` is slower than libc.
-NO_REP_PREFIX := -mstringop-strategy=libcall
+NO_REP_PREFIX := $(if $(filter x86_64,$(ARCH)),-mstringop-strategy=libcall)
 HOOK_FLAGS := -Imemcached -Imemcached/include
 OUR_FLAGS = $(SERVER_CPPFLAGS) -D_GNU_SOURCE $(HOOK_FLAGS) -Isdrob/include -isystem $(BUILD)/$(1)
 
@@ -73,14 +73,14 @@ $(eval $(call domain_image,debug,pku,src,$(DEBUG) $(SDROB_PKU_CFLAGS),--unchecke
 $(eval $(call domain_image,lab,soft,lab-src,$(RELEASE) $(CHECKED)))
 $(eval $(call domain_image,lab,pku,lab-src,$(RELEASE) $(SDROB_PKU_CFLAGS),--unchecked))
 $(eval $(call domain_image,no-cfi,soft,src,$(RELEASE) $(CHECKED) $(SDROB_NO_CFI_CFLAGS),--unchecked))
-images = $(BUILD)/obj/domain/$(1)-soft.o $(BUILD)/obj/domain/$(or $(2),$(1))-pku.o
+images = $(BUILD)/obj/domain/$(1)-soft.o $(if $(HAS_PKU),$(BUILD)/obj/domain/$(or $(2),$(1))-pku.o)
 
 define link_isolated_server
 @$(CHECK_LAYERS) memcached/root/layers.txt -I memcached $(filter $(PRODUCT_ROOT) $(DEBUG_ROOT),$^)
-$(link_server) $(SDROB_LDLIBS)
-@$(SDROB_INSPECT) --quiet $@
+$(link_server) $(SDROB_LDLIBS) $(if $(HAS_PKU),,-Xlinker --defsym=domain_main_pku=domain_main_soft)
+$(if $(HAS_PKU),@$(SDROB_INSPECT) --quiet $@)
 endef
-ISOLATION = $(SDROB_CORE_LIB) $(SDROB_INSPECT) memcached/root/layers.txt
+ISOLATION = $(SDROB_CORE_LIB) $(if $(HAS_PKU),$(SDROB_INSPECT)) memcached/root/layers.txt
 
 $(BUILD)/bin/memcached: $(call objects,product) $(PRODUCT_ROOT) $(call images,product) $(ISOLATION)
 	$(link_isolated_server)

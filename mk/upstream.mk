@@ -15,7 +15,7 @@ FEATURES := --enable-extstore --enable-proxy --enable-sasl --enable-sasl-pwdb --
 	--enable-seccomp
 
 # Every server, stock too, has the hardening flags of the paper's evaluation.
-SERVER_CFLAGS = $(CFLAGS) -pthread -fPIE -fstack-protector-strong -fcf-protection
+SERVER_CFLAGS = $(CFLAGS) -pthread -fPIE -fstack-protector-strong $(BRANCH_PROTECTION)
 SERVER_CPPFLAGS = $(CPPFLAGS) -DHAVE_CONFIG_H -isystem $(CONFIG) \
 	-isystem $(PRISTINE)/vendor/lua/src
 SERVER_LDFLAGS = $(LDFLAGS) -pie -rdynamic -Wl,-z,relro,-z,now
@@ -50,8 +50,8 @@ $(CONFIG)/config.h: $(PRISTINE).stamp
 		exit 1; } >&2
 	@mkdir -p $(@D)
 	@echo '  CONFIGURE upstream'
-	@cd $(@D) && $(PRISTINE)/configure CC="$(CC)" --disable-docs $(FEATURES) >configure.out 2>&1 \
-		|| { tail configure.out >&2; exit 1; }
+	@cd $(@D) && $(PRISTINE)/configure CC="$(CC)" $(CONFIGURE_HOST) --disable-docs $(FEATURES) \
+		>configure.out 2>&1 || { tail configure.out >&2; exit 1; }
 	@touch $@
 
 # $(call patched_tree,NAME,PATCH_FOLDERS)

@@ -114,7 +114,7 @@ class Server:
         self.program = program if isinstance(program, Path) else binary(program)
         self.port = port or free_port()
         self.address: Address = str(unix) if unix else (HOST, self.port)
-        command = [*wrapper, str(self.program)]
+        command = [*wrapper, *os.environ.get("RUN_TARGET", "").split(), str(self.program)]
         command += ["-s", str(unix)] if unix else ["-l", HOST, "-p", str(self.port)]
         if os.geteuid() == 0:
             command += ["-u", "root"]
