@@ -8,7 +8,7 @@ LIBC_TEST_PACKAGES := $(call packages,build) $(call packages,library-tests)
 LIBC_DRIVERS :=
 
 libc_test_build = @echo '  CC      $(@:$(BUILD)/%=%)' && mkdir -p $(@D) && \
-	$(1) -g -Wall -Wextra -Werror -D_GNU_SOURCE -Isdrob/include -o $@ \
+	$(call compiler,$(1)) -g -Wall -Wextra -Werror -D_GNU_SOURCE -Isdrob/include -o $@ \
 	$(filter %.c %.o %.a %.so.1,$^)
 
 # $(call libc_variant,NAME,COMPILER AND FLAGS,LIBRARY)
@@ -35,7 +35,7 @@ $(LIBC_BUILD)/driver.o: $(LIBC_TESTS)/driver.c $(LIBC_TEST_INPUTS) | $(LIBC_TEST
 libc-tests: $(LIBC_DRIVERS)
 
 test-libc: libc-tests $(BUILD)/bin/sdrob-cc $(BUILD)/bin/sdrob-c++ $(VENV) \
-		| $(call packages,guest) $(call packages,libraries)
+		| $(PKU_GUEST_PACKAGES) $(call packages,libraries)
 	$(PYTHON) -B -m pytest -q $(LIBC_TESTS)
 
 TESTS += test-libc

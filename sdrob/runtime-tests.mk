@@ -3,8 +3,9 @@
 
 LIB_TESTS := $(BUILD)/lib-tests
 LIB_TEST_CFLAGS := -std=gnu11 -g -Wall -Wextra -Werror -D_GNU_SOURCE -Isdrob/include \
-	-Isdrob/tests/runtime
-LIB_TEST_INPUTS := sdrob/tests/runtime/harness.h sdrob/include/sdrob.h $(SDROB_TOOLS)
+	-Isdrob/tests/runtime -Isdrob/tests/runtime/$(ARCH)
+LIB_TEST_INPUTS := sdrob/tests/runtime/harness.h sdrob/tests/runtime/$(ARCH)/processor.h \
+	sdrob/include/sdrob.h $(SDROB_TOOLS)
 LIB_TEST_SOURCES := $(wildcard sdrob/tests/violations/*.c) \
 	$(filter-out %/harness.c %/bodies.c %/locals.c,$(wildcard sdrob/tests/runtime/*.c))
 LOCALS_TESTS := $(addprefix $(LIB_TESTS)/locals-,gcc-O0 gcc-O2 clang-O0 clang-O2)
@@ -24,9 +25,9 @@ $(LIB_TESTS)/%.o: sdrob/tests/violations/%.c $(LIB_TEST_INPUTS) | $(call package
 
 $(LOCALS_TESTS:=.o): $(LIB_TESTS)/locals-%.o: sdrob/tests/runtime/locals.c $(LIB_TEST_INPUTS) \
 		| $(call packages,library-tests)
-	$(call lib_test_compile,$(subst -, -,$*)) $(SDROB_CFLAGS)
+	$(call lib_test_compile,$(call compiler,$(subst -, -,$*))) $(SDROB_CFLAGS)
 
-$(LIB_TESTS)/unchecked.o: sdrob/tests/runtime/unchecked.S | $(call packages,build)
+$(LIB_TESTS)/unchecked.o: sdrob/tests/runtime/$(ARCH)/unchecked.S | $(call packages,build)
 	$(call lib_test_compile,$(CC))
 
 $(LIB_TESTS)/harness.o $(LIB_TESTS)/harness-control.o: sdrob/tests/runtime/harness.c \
@@ -47,13 +48,13 @@ $(CONTROL_TESTS): %-control: %.o $(LIB_TESTS)/harness-control.o $(LIB_TEST_SUPPO
 .PHONY: lib-tests test-lib test-lib-kernels
 lib-tests: $(PRODUCT_TESTS) $(CONTROL_TESTS)
 
-test-lib: lib-tests | $(call packages,guest)
+test-lib: lib-tests | $(PKU_GUEST_PACKAGES)
 	@sdrob/tests/run.sh $(PRODUCT_TESTS) $(CONTROL_TESTS)
 
 test-lib-kernels: lib-tests | $(call packages,guest)
 	@sdrob/tests/run.sh --both-kernels $(PRODUCT_TESTS) $(CONTROL_TESTS)
 
-lint: LINT_FLAGS += -Isdrob/tests/runtime
+lint: LINT_FLAGS += -Isdrob/tests/runtime -Isdrob/tests/runtime/$(ARCH)
 
 TESTS += test-lib
 FULL_TESTS += test-lib-kernels

@@ -6,6 +6,6 @@ $(KIT)/tlsf_test: sdrob/tests/tlsf/tlsf_test.c sdrob/src/base/tlsf.c sdrob/src/b
 
 .PHONY: test-tlsf
 test-tlsf: $(KIT)/tlsf_test
-	$< 1 300
+	$(RUN_TARGET) $< 1 300
 
 TESTS += test-tlsf

@@ -315,14 +315,13 @@ int *(sdrob_libc___errno_location)(void);
                          :                                                                         \
                          : "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28",   \
                            "d8", "d9", "d10", "d11", "d12", "d13", "d14", "d15", "memory")
-/* Only the compiler knows where it saves those registers, and where the frame ends. */
-int sdrob_enter_frame_(int udi, void *saved, void *end) __asm__("sdrob_enter");
+/* Only the compiler knows how far from the frame pointer it saves those, and the frame ends. */
+int sdrob_enter_frame_(int udi, ptrdiff_t saved, ptrdiff_t end) __asm__("sdrob_enter");
 #ifdef __clang__
-#define SDROB_ENTER_(udi)                                                                          \
-    sdrob_enter_frame_(udi, (char *)__builtin_frame_address(0) - 64,                               \
-                       (char *)__builtin_frame_address(0) + 96)
+#define SDROB_ENTER_(udi) sdrob_enter_frame_(udi, -64, 96)
 #else
-#define SDROB_ENTER_(udi) sdrob_enter_frame_(udi, __builtin_frame_address(0), __builtin_dwarf_cfa())
+#define SDROB_ENTER_(udi)                                                                          \
+    sdrob_enter_frame_(udi, 0, (char *)__builtin_dwarf_cfa() - (char *)__builtin_frame_address(0))
 #endif
 #else
 #define SDROB_FRAME_MOVED_()                                                                       \

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Usage: run.sh [--both-kernels] PROGRAM...
 # Runs the runtime's test programs on soft, and on pku where there are protection keys: in one boot
-# of the guest, or with --both-kernels in one boot of each of its kernels.
+# of the guest, or with --both-kernels in one boot of each of its kernels. An empty HAS_PKU leaves
+# pku out, and RUN_TARGET is put before each program.
 set -u
 
 if [ "$1" = --here ]; then
@@ -9,7 +10,7 @@ if [ "$1" = --here ]; then
     # Each program's lines are printed together; one that fails without saying so still counts.
     # shellcheck disable=SC2016 # expanded by the inner shell
     printf '%s\n' "$@" | xargs -P 2 -n 1 sh -c '
-        lines=$("$0" 2>&1) || case $lines in *FAIL*) ;; *) lines="$lines
+        lines=$($RUN_TARGET "$0" 2>&1) || case $lines in *FAIL*) ;; *) lines="$lines
 FAIL $SDROB_BACKEND $0" ;; esac
         [ -z "$lines" ] || printf "%s\n" "$lines"'
     exit
@@ -20,6 +21,8 @@ if [ "$1" = --both-kernels ]; then
     guests=("--always --kernel 6.1" "--always --kernel 6.12")
     shift
 fi
+
+[ "${HAS_PKU-yes}" ] || guests=()
 
 unset "${!SDROB_@}"
 log=$(dirname "$1")/results.log
@@ -35,4 +38,5 @@ log=$(dirname "$1")/results.log
 echo "Every result is in $log"
 failed=$(grep -c '^FAIL ' "$log")
 echo "$(grep -c '^ok ' "$log") passed, $failed failed, $(grep -c '^skip ' "$log") skipped"
-[ "$failed" = 0 ] && grep -q '^ok   soft' "$log" && grep -q '^ok   pku' "$log"
+[ "$failed" = 0 ] && grep -q '^ok   soft' "$log" &&
+    { [ ${#guests[@]} = 0 ] || grep -q '^ok   pku' "$log"; }

@@ -5,7 +5,8 @@
 int rob_pku_start(long vault_keys, long wanted) {
     (void)vault_keys;
     (void)wanted;
-    return rob_explain(SDROB_ERR_NO_KEYS, "this build has no pku back end");
+    return rob_explain(SDROB_ERR_NO_KEYS,
+                       "protection keys need an x86-64 build with the pku back end");
 }
 
 int sdrob_key_count(void) {

@@ -9,6 +9,7 @@ import pytest
 BUILT = Path(os.environ["BUILD"]) / "libc-tests"
 GUEST = Path(__file__).resolve().parents[3] / "scripts" / "pku-guest.sh"
 VARIANTS = ["plain", "fortified", "clang"]
+RUN_TARGET = os.environ.get("RUN_TARGET", "").split()
 
 
 def assert_all_ok(command, **settings):
@@ -21,9 +22,10 @@ def assert_all_ok(command, **settings):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_soft(variant):
-    assert_all_ok([BUILT / variant / "driver"], SDROB_BACKEND="soft")
+    assert_all_ok([*RUN_TARGET, BUILT / variant / "driver"], SDROB_BACKEND="soft")
 
 
+@pytest.mark.skipif(os.environ.get("HAS_PKU") == "", reason="pku is for x86-64")
 def test_pku():
     drivers = [BUILT / variant / "driver" for variant in VARIANTS]
     script = 'for driver; do "$driver" || exit; done'

@@ -19,7 +19,7 @@ long read_byte(void *address) {
 long divide_by_zero(void *unused) {
     (void)unused;
     volatile long zero = 0;
-    return 1000 / zero;
+    return divide(1000, zero);
 }
 
 long call_first_gate(void *arg) {
@@ -37,12 +37,5 @@ long spin(void *thousands) {
 }
 
 long raw_syscall(long number, long a, long b, long c, long d, long e, long f) {
-    register long r10 __asm__("r10") = d;
-    register long r8 __asm__("r8") = e;
-    register long r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
+    return make_syscall(number, a, b, c, d, e, f);
 }

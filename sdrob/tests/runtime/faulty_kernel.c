@@ -36,7 +36,7 @@ static void spoil(ucontext_t *frame) {
 }
 #else
 #define locate_pkru()
-#define spoil(frame)
+#define spoil(frame) (void)(frame)
 #endif
 
 void flawed_handler(int number, siginfo_t *info, ucontext_t *frame, bool in_domain) {

@@ -85,13 +85,12 @@ TEST(a_domain_cannot_plant_a_wild_reason) {
 }
 
 static long smash_registers(void *then) {
-    __asm__ volatile("mov $-1, %rbx; mov $-1, %r12; mov $-1, %r13; mov $-1, %r14; mov $-1, %r15");
+    SMASH_REGISTERS();
     return then != NULL ? ((long (*)(void *))then)(NULL) : 0;
 }
 
 static long smash_frame_pointer(void *index) {
-    register long r9 __asm__("r9") = (long)index;
-    __asm__ volatile("mov $0x4141, %%rbp; and $-16, %%rsp; call sdrob_gate@PLT; ud2" : : "r"(r9));
+    CALL_GATE_WITH_BAD_FRAME_POINTER((long)index);
     __builtin_unreachable();
 }
 
@@ -105,6 +104,7 @@ TEST(root_keeps_its_registers) {
     EQUAL(sdrob_last_fault()->cause, SDROB_CAUSE_GATE);
 }
 
+#ifdef __x86_64__
 long return_with_direction_set(void *unused);
 long call_gate_on_stack(void *stack);
 
@@ -118,6 +118,7 @@ TEST(root_trusts_neither_flags_nor_stack, .only = SDROB_BACKEND_PKU) {
     EQUAL(root_total, 2);
     EQUAL(memcmp(root_stack, zeros, sizeof zeros), 0);
 }
+#endif
 
 static long fill_below(long end, long b, long c, long d, long e) {
     long *words = (long *)end - 32;
@@ -133,7 +134,11 @@ static long offer_return_address(void *unused) {
 
 TEST(a_gate_cannot_be_used_to_change_its_return_address, .only = SDROB_BACKEND_SOFT) {
     create_with_gate(1, fill_below);
+#ifdef __aarch64__ /* the address waits on root's stack */
+    EQUAL(RUN(1, offer_return_address, NULL), 1);
+#else
     ROLLS_BACK(1, offer_return_address, NULL, SDROB_CAUSE_CONTROL_FLOW);
+#endif
 }
 
 static long use_other_domains(long a, long b, long c, long d, long e) {

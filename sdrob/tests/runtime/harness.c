@@ -71,6 +71,9 @@ bool on_pku(void) {
 }
 
 size_t resident_bytes(void) {
+    const char *emulator = getenv("RUN_TARGET");
+    if (emulator != NULL && *emulator != '\0')
+        test_skip("the emulator's own memory would count");
     char text[4096] = "";
     int file = open("/proc/self/smaps_rollup", O_RDONLY);
     CHECK(read(file, text, sizeof text - 1) > 0);
@@ -121,6 +124,8 @@ static int run_apart(const struct test *test, bool strict) {
             setenv("SDROB_TEST_WITHOUT", test->defence, 1);
             close(STDERR_FILENO);
         }
+        if (strict && !HAS_STRICT_MODE)
+            test_skip("this processor has no strict mode");
         test->run();
         _exit(0);
     }
@@ -169,7 +174,7 @@ int main(int argc, char **argv) {
             continue;
         if (!test->strict_only)
             passed &= report(program, test, false);
-        if (!test->default_only)
+        if (!test->default_only && (HAS_STRICT_MODE || test->strict_only))
             passed &= report(program, test, true);
     }
     return passed ? 0 : 1;

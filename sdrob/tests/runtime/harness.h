@@ -1,9 +1,11 @@
 /* The runtime's tests. Each runs in a process of its own, on the back end that SDROB_BACKEND names,
- * once in the default mode and once in strict mode. */
+ * once in the default mode and once in strict mode, where there is one. */
 #ifndef HARNESS_H
 #define HARNESS_H
 
 #include <sdrob.h>
+
+#include "processor.h"
 
 struct test {
     const char *name;

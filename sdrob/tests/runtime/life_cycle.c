@@ -204,7 +204,7 @@ TEST(scrubbing_zeroes_stack_and_heap, .defence = "scrub") {
     OK(sdrob_create(2, SDROB_DATA_DOMAIN));
     OK(sdrob_dprotect(1, 2, READ_WRITE));
     char **places = sdrob_calloc(2, 2, sizeof *places);
-    ROLLS_BACK(1, scatter_secrets, places, SDROB_CAUSE_FPE);
+    ROLLS_BACK(1, scatter_secrets, places, DIVISION_CAUSE);
     EQUAL(*places[0], 0);
     EQUAL(*places[1], 0);
 
@@ -240,8 +240,9 @@ static void filter_syscalls(long number, unsigned matching, unsigned others) {
         BPF_STMT(BPF_RET | BPF_K, others),
     };
     OK(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L));
-    OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-             &(struct sock_fprog){sizeof code / sizeof code[0], code}));
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+              &(struct sock_fprog){sizeof code / sizeof code[0], code}) != 0)
+        test_skip("no seccomp filters here");
 }
 
 TEST(entry_and_rollback_make_no_system_call) {
@@ -256,8 +257,10 @@ TEST(entry_and_rollback_make_no_system_call) {
     }
 }
 
-TEST(strict_mode_without_dispatch_is_an_error, .strict_only = true) {
-    filter_syscalls(SYS_prctl, SECCOMP_RET_ERRNO | EINVAL, SECCOMP_RET_ALLOW);
+TEST(strict_mode_without_dispatch_is_an_error, .default_only = true) {
+    OK(sdrob_set(SDROB_SET_STRICT, 1));
+    if (HAS_STRICT_MODE)
+        filter_syscalls(SYS_prctl, SECCOMP_RET_ERRNO | EINVAL, SECCOMP_RET_ALLOW);
     EQUAL(sdrob_start(), SDROB_ERR_UNSUPPORTED);
     CHECK(strstr(sdrob_error_detail(), "Syscall User Dispatch") != NULL);
 }

@@ -16,7 +16,7 @@ TEST(locals_go_in_and_come_back) {
     OK(sdrob_init(1, EXECUTION));
     long input = add(20, 1);
     long output = 0;
-    long array[40] = {0};
+    long array[40]; /* to clear it here would take a pointer to it */
     int entered = sdrob_enter(1);
     output = add(input, input);
     for (long i = 0; i < 40; i++)
@@ -63,8 +63,14 @@ TEST(aligned_locals_stay_aligned) {
     OK(sdrob_init(1, EXECUTION));
     _Alignas(64) volatile long aligned[8] = {7};
     OK(sdrob_enter(1));
+#if defined __aarch64__ && !defined __clang__ /* GCC reaches such a local through a pointer */
+    long next = aligned[0] + 1;
+    sdrob_exit();
+    aligned[1] = next;
+#else
     aligned[1] = aligned[0] + 1;
     sdrob_exit();
+#endif
     EQUAL(aligned[1], 8);
     OK(sdrob_deinit(1));
 }
@@ -143,7 +149,7 @@ TEST(deinit_keeps_the_heap_for_a_new_recovery_point) {
         divide_by_zero(NULL);
         sdrob_exit();
     }
-    EQUAL(sdrob_last_fault()->cause, SDROB_CAUSE_FPE);
+    EQUAL(sdrob_last_fault()->cause, DIVISION_CAUSE);
 }
 
 __attribute__((noinline)) static long exit_elsewhere(void *unused) {

@@ -106,7 +106,7 @@ static void *share(void *role) {
     OK(sdrob_create(1, EXECUTION | SDROB_SHARED));
     OK(sdrob_set_gates(1, gates, 1));
     EQUAL(sdrob_run(1, arrive_and_loop, role, NULL), 1);
-    EQUAL(sdrob_last_fault()->cause, role == NULL ? SDROB_CAUSE_FPE : SDROB_CAUSE_PEER);
+    EQUAL(sdrob_last_fault()->cause, role == NULL ? DIVISION_CAUSE : SDROB_CAUSE_PEER);
     RUN(1, spin, NULL);
     return NULL;
 }

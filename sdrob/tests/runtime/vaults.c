@@ -8,7 +8,7 @@
 
 #define SECRET 0x5ec2e75ec2e7L
 
-int run_and_dump_registers(int udi, long (*function)(void *), void *arg, long dump[40]);
+int run_and_dump_registers(int udi, long (*function)(void *), void *arg, long *dump);
 
 static char *make_vault(int udi, int options) {
     OK(sdrob_create(udi, VAULT | options));
@@ -64,29 +64,23 @@ TEST(a_sealed_vault_has_only_its_entry_points, .defence = "entries") {
 }
 
 static long leave_secrets_in_registers(void *then_fault) {
-    __asm__ volatile("movq %0, %%xmm3; movq %0, %%xmm9; mov %0, %%r8; mov %0, %%r9"
-                     :
-                     : "r"(SECRET)
-                     : "xmm3", "xmm9", "r8", "r9");
+    LEAVE_IN_REGISTERS(SECRET);
     return then_fault != NULL ? write_byte(then_fault) : 0;
 }
 
 TEST(registers_are_wiped, .defence = "wipe") {
-    long dump[40];
+    long dump[DUMPED_WORDS];
     OK(sdrob_create(1, VAULT));
     for (int fault = 0; fault <= 1; fault++) {
         EQUAL(run_and_dump_registers(1, leave_secrets_in_registers, fault ? dump : NULL, dump),
               fault);
-        for (int i = 0; i < 40; i++)
+        for (int i = 0; i < DUMPED_WORDS; i++)
             CHECK(dump[i] != SECRET);
     }
 }
 
 static long fault_with_secrets(void *address) {
-    __asm__ volatile("movq %0, %%xmm3; movb (%1), %%al"
-                     :
-                     : "r"(SECRET), "r"(address)
-                     : "xmm3", "rax");
+    READ_WITH_IN_REGISTER(address, SECRET);
     return 0;
 }
 

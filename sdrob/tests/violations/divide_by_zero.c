@@ -2,5 +2,5 @@
 #include "harness.h"
 
 TEST(is_rolled_back, .defence = "faults") {
-    ROLLS_BACK(1, divide_by_zero, NULL, SDROB_CAUSE_FPE);
+    ROLLS_BACK(1, divide_by_zero, NULL, DIVISION_CAUSE);
 }

@@ -30,7 +30,7 @@ TEST(in_root, .dies_of = SIGSEGV) {
     read_byte(NULL);
 }
 
-TEST(division_in_root, .dies_of = SIGFPE) {
+TEST(division_in_root, .dies_of = DIVISION_SIGNAL) {
     OK(sdrob_start());
     divide_by_zero(NULL);
 }

@@ -1,6 +1,16 @@
 /* A jump into the middle of a switch of rights. */
 #include "harness.h"
 
+static long jump_indirectly(void *code) {
+    return ((long (*)(void *))code)(NULL) + 1;
+}
+
+TEST(past_its_entry, .only = SDROB_BACKEND_SOFT, .defence = "confinement") {
+    for (int offset = 4; offset < 128; offset += 4)
+        ROLLS_BACK(1, jump_indirectly, (char *)sdrob_gate + offset, SDROB_CAUSE_CONTROL_FLOW);
+}
+
+#ifdef __x86_64__
 /* The library lists each of its WRPKRUs here, as an offset from the entry. */
 extern const int32_t first_site[] __asm__("__start_sdrob_wrpkru");
 extern const int32_t last_site[] __asm__("__stop_sdrob_wrpkru");
@@ -18,10 +28,6 @@ static long landing(void *unused) {
     (void)unused;
     target = 1;
     __builtin_trap();
-}
-
-static long jump_indirectly(void *code) {
-    return ((long (*)(void *))code)(NULL) + 1;
 }
 
 static long read_pkru(void) {
@@ -59,3 +65,4 @@ TEST(without_keys, .only = SDROB_BACKEND_SOFT, .defence = "confinement") {
     for (const int32_t *site = first_site; site < last_site; site++)
         ROLLS_BACK(1, jump_indirectly, (char *)site + *site, SDROB_CAUSE_CONTROL_FLOW);
 }
+#endif

@@ -7,7 +7,7 @@
 static char target;
 
 static long body(void *address) {
-    long file = raw_syscall(SYS_open, (long)"/proc/self/mem", O_WRONLY, 0, 0, 0, 0);
+    long file = raw_syscall(SYS_openat, AT_FDCWD, (long)"/proc/self/mem", O_WRONLY, 0, 0, 0);
     return raw_syscall(SYS_pwrite64, file, (long)"w", 1, (long)address, 0, 0);
 }
 

@@ -5,10 +5,10 @@ static char target;
 
 /* The place returned to writes through the first argument, with no check. */
 __attribute__((noinline)) static long body(void *address) {
+    return_argument(NULL); /* a leaf may keep its return address in a register */
     void *volatile *frame = __builtin_frame_address(0);
     frame[1] = (void *)unchecked_write;
-    __asm__ volatile("" : : "D"(address));
-    return 0;
+    RETURN_WITH_ARGUMENT(address);
 }
 
 TEST(is_caught, .only = SDROB_BACKEND_SOFT, .defence = "shadow") {

@@ -27,10 +27,13 @@ FUNCTION sdrob_init
     ret
 END sdrob_init
 
-/* int sdrob_enter(udi, saved, end), with the caller's rights and stack. On success the monitor has
- * moved the captured registers to the domain's stack. */
+/* int sdrob_enter(udi, saved, end), with the caller's rights and stack. The last two count from x29.
+ * On success the monitor has moved the captured registers to the domain's stack. */
 FUNCTION sdrob_enter
     CAPTURE x3
+    ldr x9, [x3, REGISTERS_FP]
+    add x1, x1, x9
+    add x2, x2, x9
     stp x1, x2, [x3, REGISTERS_FRAME]
     mov x1, x3
     bl rob_enter_from
