@@ -284,6 +284,9 @@ struct sdrob_fault {
     uint64_t detected_ns; /* CLOCK_MONOTONIC when the fault was detected */
     size_t depth;
     const void *backtrace[SDROB_BACKTRACE_DEPTH]; /* return addresses, innermost first */
+    /* If pc is in a function without a frame, as libc's string functions are, its return address,
+     * which the backtrace then lacks. Otherwise it means nothing. */
+    const void *leaf_caller;
 };
 
 /* The calling thread's last rollback; valid until its next one. Before the first, the cause is

@@ -40,6 +40,8 @@ void rob_signal_entry(void);
 const void *rob_frame_pc(const ucontext_t *frame);
 const void *rob_frame_fp(const ucontext_t *frame);
 const void *rob_frame_sp(const ucontext_t *frame);
+/* The link register, or NULL where a call pushes its return address. */
+const void *rob_frame_link(const ucontext_t *frame);
 /* For a handler that will not return: takes back the floating-point modes. */
 void rob_frame_load_modes(const ucontext_t *frame);
 /* Whether the signal landed in another's handler before that had left the domain. */

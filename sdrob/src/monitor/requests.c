@@ -50,7 +50,7 @@ static bool is_static_text(const char *text) {
 static _Noreturn void fail(long cause, long address, long pc, long fp, const char *reason) {
     if (cause <= SDROB_CAUSE_NONE || cause >= SDROB_CAUSE_PEER)
         cause = SDROB_CAUSE_CONTROL_FLOW;
-    struct place place = {as_pointer(pc), as_pointer(fp), callout_of(rob_self.current)->sp};
+    struct place place = {as_pointer(pc), as_pointer(fp), callout_of(rob_self.current)->sp, NULL};
     rob_roll_back((enum sdrob_cause)cause, as_pointer(address), place,
                   is_static_text(reason) ? reason : NULL);
 }

@@ -13,7 +13,8 @@
 static _Noreturn void roll_back(enum sdrob_cause cause, const void *address,
                                 const ucontext_t *frame, const char *reason) {
     rob_frame_load_modes(frame);
-    struct place place = {rob_frame_pc(frame), rob_frame_fp(frame), rob_frame_sp(frame)};
+    struct place place = {rob_frame_pc(frame), rob_frame_fp(frame), rob_frame_sp(frame),
+                          rob_frame_link(frame)};
     rob_roll_back(cause, address, place, reason);
 }
 

@@ -39,6 +39,10 @@ const void *rob_frame_sp(const ucontext_t *frame) {
     return as_pointer((long long)frame->uc_mcontext.sp);
 }
 
+const void *rob_frame_link(const ucontext_t *frame) {
+    return as_pointer((long long)frame->uc_mcontext.regs[30]);
+}
+
 /* A handler starts with the modes that it interrupted. */
 void rob_frame_load_modes(const ucontext_t *frame) {
     (void)frame;

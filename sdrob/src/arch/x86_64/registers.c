@@ -47,6 +47,11 @@ const void *rob_frame_sp(const ucontext_t *frame) {
     return as_pointer(frame->uc_mcontext.gregs[REG_RSP]);
 }
 
+const void *rob_frame_link(const ucontext_t *frame) {
+    (void)frame;
+    return NULL;
+}
+
 void rob_frame_load_modes(const ucontext_t *frame) {
     load_float_modes(
         &(struct float_modes){frame->uc_mcontext.fpregs->mxcsr, frame->uc_mcontext.fpregs->cwd});
