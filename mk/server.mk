@@ -7,9 +7,10 @@ STRICT_WARNINGS := -Wall -Wextra -Werror
 # For the short blocks that each request clears, `rep stos` is slower than libc.
 NO_REP_PREFIX := $(if $(filter x86_64,$(ARCH)),-mstringop-strategy=libcall)
 HOOK_FLAGS := -Imemcached -Imemcached/include
-OUR_FLAGS = $(SERVER_CPPFLAGS) -D_GNU_SOURCE $(HOOK_FLAGS) -Isdrob/include -isystem $(BUILD)/$(1)
+OUR_FLAGS = $(SERVER_CPPFLAGS) -D_GNU_SOURCE $(HOOK_FLAGS) -Isdrob/include -isystem $(BUILD)/$(1) \
+	-DSDROB_RELEASE=\"$(SDROB_RELEASE)\"
 
-SERVER_LINT_FLAGS = $(call OUR_FLAGS,src) $(DEBUG) -DDOMAIN_MAIN=domain_main_soft
+SERVER_LINT_FLAGS = $(subst \",",$(call OUR_FLAGS,src)) $(DEBUG) -DDOMAIN_MAIN=domain_main_soft
 SERVER_LINT_DEPS := $(BUILD)/src.stamp $(CONFIG)/config.h
 
 $(eval $(call compile_tree,product,src,$(RELEASE) $(HOOK_FLAGS)))
@@ -21,7 +22,7 @@ DEBUG_SOURCES := $(wildcard memcached/tests/debug/*.c)
 
 # $(call compile_ours,VARIANT,FLAGS). Link-time optimisation inlines the gates' small checks.
 define compile_ours
-$(BUILD)/obj/$(1)-root/%.o: memcached/%.c $(BUILD)/src.stamp $(CONFIG)/config.h
+$(BUILD)/obj/$(1)-root/%.o: memcached/%.c VERSION $(BUILD)/src.stamp $(CONFIG)/config.h
 	@mkdir -p $$(@D)
 	@echo '  CC      $(1)/$$*'
 	@$$(CC) $$(call OUR_FLAGS,src) $(2) $$(SERVER_CFLAGS) -flto $(NO_REP_PREFIX) \
@@ -77,7 +78,8 @@ images = $(BUILD)/obj/domain/$(1)-soft.o $(if $(HAS_PKU),$(BUILD)/obj/domain/$(o
 
 define link_isolated_server
 @$(CHECK_LAYERS) memcached/root/layers.txt -I memcached $(filter $(PRODUCT_ROOT) $(DEBUG_ROOT),$^)
-$(link_server) $(SDROB_LDLIBS) $(if $(HAS_PKU),,-Xlinker --defsym=domain_main_pku=domain_main_soft)
+$(link_server) $(SDROB_LDLIBS) -Wl,--build-id \
+	$(if $(HAS_PKU),,-Xlinker --defsym=domain_main_pku=domain_main_soft)
 $(if $(HAS_PKU),@$(SDROB_INSPECT) --quiet $@)
 endef
 ISOLATION = $(SDROB_CORE_LIB) $(if $(HAS_PKU),$(SDROB_INSPECT)) memcached/root/layers.txt

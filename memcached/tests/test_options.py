@@ -1,6 +1,7 @@
 """Choosing a back end, and the options that say what happens after a rollback."""
 
 import base64
+import json
 import re
 import signal
 import socket
@@ -11,21 +12,14 @@ from pathlib import Path
 
 import pytest
 from process_memory import holds
-from watched import BACKEND, LAB, NULL_READ, PRODUCT
+from watched import BACKEND, LAB, NULL_READ, PRODUCT, refusal
 
 from mcsdrob.lab.bugs import BUGS
 from mcsdrob.lab.trial import sample_items
-from mcsdrob.server import StartError, binary, wait_for
+from mcsdrob.server import binary, wait_for
 
 WITHOUT_KEYS = [sys.executable, str(Path(__file__).with_name("without_keys.py"))]
 NUMERIC = ("time_limit", "max_rollbacks", "rollback_window", "ban_after", "ban_time", "log_rate")
-
-
-def refusal(start, *flags, **options):
-    with pytest.raises(StartError) as caught:
-        start(PRODUCT, *flags, **options)
-    assert caught.value.status > 0, "an error, not a crash"
-    return caught.value.log
 
 
 def test_one_line_names_the_back_end(start):
@@ -199,6 +193,41 @@ def test_a_repeat_offender_is_refused_for_a_while(start):
     assert served(server, "127.0.0.3")
     assert server.stats("sdrob")["sdrob_banned_connections"] == "1"
     wait_for(lambda: served(server, offender), "the ban to end")
+
+
+def test_a_ban_is_logged_and_counted_once(start):
+    server = start(LAB, "-o", "sdrob_ban_after=2,sdrob_ban_time=90")
+    clients = [server.connect(source="127.0.0.2") for _ in range(3)]
+    assert [client.command(b"mn") for client in clients] == [b"MN"] * 3
+    for client in clients:
+        server.fault(client=client)
+    server.logged_rollbacks(3)
+    [ban] = [json.loads(line) for line in server.log.splitlines() if '"sdrob_ban"' in line]
+    assert (ban["peer"].split(":")[0], ban["faults"], ban["seconds"]) == ("127.0.0.2", 2, 90)
+    assert server.stats("sdrob")["sdrob_bans"] == "1"
+
+
+@pytest.mark.parametrize(
+    "exempt",
+    [
+        "127.0.0.4/31,127.0.0.2",
+        "fd00::/8, 127.0.0.2,::1,127.0.0.5/31,sdrob_ban_time=60,modern",
+        "::ffff:127.0.0.4/127,sdrob_ban_exempt=127.0.0.2/32",
+    ],
+)
+def test_exempt_addresses_and_networks_are_never_banned(start, exempt):
+    server = start(LAB, "-o", f"sdrob_ban_after=1,sdrob_ban_exempt={exempt}")
+    sources = [f"127.0.0.{number}" for number in range(2, 7)]
+    for source in sources:
+        server.fault(client=server.connect(source=source))
+    assert [served(server, source) for source in sources] == [True, False, True, True, False]
+
+
+@pytest.mark.parametrize(
+    "exempt", ["", "proxy.example", "10.0.0.0/33", "10.0.0.0/", "::/129", "::1,10.0.0", "::1 ::2"]
+)
+def test_a_bad_exemption_is_a_clear_error(start, exempt):
+    assert "sdrob_ban_exempt" in refusal(start, "-o", f"sdrob_ban_exempt={exempt}")
 
 
 def test_a_ban_spares_open_connections(start):

@@ -9,6 +9,7 @@ import time
 
 import pytest
 from watched import (
+    BACKEND,
     LAB,
     NEGATIVE_LENGTH,
     NULL_READ,
@@ -22,7 +23,7 @@ from watched import (
 
 from mcsdrob.client import Opcode, binary_request, set_request
 from mcsdrob.lab.bugs import BUGS
-from mcsdrob.server import wait_for
+from mcsdrob.server import ROOT, wait_for
 
 FIELDS = {"event", "time", "peer", "command", "cause", "reason", "address", "memory", "pc"}
 
@@ -38,7 +39,7 @@ def test_the_log_line_says_who_what_and_where(start):
     peer = "{}:{}".format(*client.socket.getsockname())
     server.fault(NULL_READ, client)
     [line] = server.logged_rollbacks(1)
-    assert line.keys() == FIELDS | {"backtrace", "library"}
+    assert line.keys() == FIELDS | {"backtrace", "library", "version", "build_id"}
     assert "libc" in line["library"]  # the null pointer is read by strlen
     assert peer in line["peer"]
     assert (line["command"], line["cause"]) == ("mg", "segv")
@@ -65,6 +66,36 @@ def test_addr2line_finds_the_faulting_code(start, request_bytes, cause, function
     frames = functions(server, [line["pc"], *line["backtrace"]])
     assert function in frames
     assert re.search(rf"{source}:\d+", frames)
+
+
+def test_a_smashed_stack_has_a_backtrace(start):
+    server = start(LAB)
+    server.fault(SMASHED_STACK)
+    [line] = server.logged_rollbacks(1)
+    assert line["cause"] == "canary"
+    callers = functions(server, line["backtrace"])
+    assert "domain_main" in callers
+    assert BACKEND == "pku" or "drive_machine" in callers  # from the shadow stack
+
+
+def test_a_fault_in_libc_names_the_function_that_called_it(start):
+    server = start(LAB)
+    server.fault(BUGS["cve-2019-11596"].request)
+    [line] = server.logged_rollbacks(1)
+    assert "libc" in line["library"]
+    assert "process_lru_command" in functions(server, [line["pc"]])
+
+
+def test_our_version_is_reported_and_upstreams_stays(start):
+    server, stock = start(LAB), start(STOCK)
+    version = (ROOT / "VERSION").read_text().strip()
+    server.fault()
+    [line] = server.logged_rollbacks(1)
+    assert line["version"] == server.stats("sdrob")["sdrob_version"] == version
+    assert re.search(rf"backend=.* version={version}", server.log)
+    assert line["build_id"] in subprocess.check_output(["readelf", "-n", server.program], text=True)
+    assert len(line["build_id"]) == 40
+    assert server.connect().command(b"version") == stock.connect().command(b"version")
 
 
 def test_values_and_credentials_are_never_logged(start, authfile):

@@ -7,19 +7,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from watched import BACKEND, LAB, PRODUCT, STOCK, text_login
+from watched import BACKEND, LAB, NULL_READ, PRODUCT, STOCK, refusal, text_login
 
 from mcsdrob.client import Client, set_request
-from mcsdrob.server import HOST, StartError, binary, free_port, wait_for
+from mcsdrob.server import HOST, binary, free_port, wait_for
 
 NO_TIMERS = ["prlimit", "--sigpending=0"]
-
-
-def refusal(start, *flags, **options):
-    with pytest.raises(StartError) as caught:
-        start(PRODUCT, *flags, **options)
-    assert caught.value.status > 0, "an error, not a crash"
-    return caught.value.log
 
 
 def assert_serves(server):
@@ -87,7 +80,7 @@ def detach(tmp_path):
 
     def run(*flags, wrapper=()):
         port = free_port()
-        command = [*wrapper, binary(PRODUCT), "-d", "-P", pid_file, "-l", HOST, "-p", str(port)]
+        command = [*wrapper, binary(LAB), "-d", "-P", pid_file, "-l", HOST, "-p", str(port)]
         result = subprocess.run([*command, "-u", "root", *flags], capture_output=True, text=True)
         if result.returncode == 0:
             wait_for(pid_file.exists, "the daemon's pid file")
@@ -102,8 +95,24 @@ def test_a_daemon_serves_after_its_command_has_returned(detach):
     result, address = detach()
     assert result.returncode == 0
     assert result.stderr.count("sdrob: backend=") == 1
+    assert "keep them with -o sdrob_log=FILE" in result.stderr
     with Client(address) as client:
         assert client.command(b"mn") == b"MN"
+
+
+def test_a_daemon_logs_to_a_file(detach, tmp_path):
+    log = tmp_path / "log"
+    log.write_text("earlier\n")
+    result, address = detach("-o", f"sdrob_log={log}")
+    assert "sdrob_log" not in result.stderr
+    with Client(address) as client:
+        client.send(NULL_READ)
+        wait_for(lambda: '"sdrob_rollback"' in log.read_text(), "the line")
+    assert log.read_text().startswith("earlier\nsdrob: backend=")
+
+
+def test_a_log_file_that_cannot_be_opened_is_a_clear_error(start, tmp_path):
+    assert "No such file" in refusal(start, "-o", f"sdrob_log={tmp_path}/no/log")
 
 
 def test_a_worker_that_cannot_start_fails_the_daemons_command(detach):

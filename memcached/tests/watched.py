@@ -2,9 +2,11 @@
 
 import os
 
+import pytest
+
 from mcsdrob.client import Opcode, set_request
 from mcsdrob.lab.bugs import BUGS
-from mcsdrob.server import Server, wait_for
+from mcsdrob.server import Server, StartError, wait_for
 
 BACKEND = os.environ.setdefault("SDROB_BACKEND", "soft")
 
@@ -19,6 +21,13 @@ USER, PASSWORD = b"alice", b"correct-horse-battery"
 NULL_READ = BUGS["cve-2020-22570"].request
 NEGATIVE_LENGTH = BUGS["cve-2011-4971"].request
 SMASHED_STACK = BUGS["cve-2020-10931"].request
+
+
+def refusal(start, *flags, **options):
+    with pytest.raises(StartError) as caught:
+        start(PRODUCT, *flags, **options)
+    assert caught.value.status > 0, "an error, not a crash"
+    return caught.value.log
 
 
 def text_login(client):

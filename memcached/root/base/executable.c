@@ -1,6 +1,8 @@
 #include "root/base/executable.h"
 
 #include <link.h>
+#include <stdio.h>
+#include <sys/param.h>
 
 #include "root/base/range.h"
 
@@ -8,6 +10,20 @@ static uintptr_t image_start;
 static size_t image_size;
 static uintptr_t constants_start;
 static size_t constants_size;
+static char build_id[2 * 32 + 1];
+
+static void read_notes(uintptr_t at, uintptr_t end, size_t alignment) {
+    while (at < end) {
+        const ElfW(Nhdr) *note = (const void *)at;
+        const uint8_t *content =
+            (const void *)roundup(at + sizeof(*note) + note->n_namesz, alignment);
+        if (note->n_type == NT_GNU_BUILD_ID && note->n_descsz < sizeof(build_id) / 2) {
+            for (size_t i = 0; i < note->n_descsz; i++)
+                snprintf(build_id + 2 * i, 3, "%02x", content[i]);
+        }
+        at = roundup((uintptr_t)content + note->n_descsz, alignment);
+    }
+}
 
 /* The first object is the executable. */
 static int read_segments(struct dl_phdr_info *object, size_t size, void *literal) {
@@ -15,11 +31,14 @@ static int read_segments(struct dl_phdr_info *object, size_t size, void *literal
     image_start = object->dlpi_addr;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t start = image_start + segment->p_vaddr;
+        if (segment->p_type == PT_NOTE)
+            read_notes(start, start + segment->p_memsz, segment->p_align);
         if (segment->p_type != PT_LOAD)
             continue;
         image_size = segment->p_vaddr + segment->p_memsz;
-        if ((uintptr_t)literal - (image_start + segment->p_vaddr) < segment->p_memsz) {
-            constants_start = image_start + segment->p_vaddr;
+        if ((uintptr_t)literal - start < segment->p_memsz) {
+            constants_start = start;
             constants_size = segment->p_memsz;
         }
     }
@@ -47,4 +66,8 @@ bool is_constant(const void *address, size_t size) {
 uintptr_t executable_offset(const void *address) {
     uintptr_t offset = (uintptr_t)address - image_start;
     return offset < image_size ? offset : 0;
+}
+
+const char *executable_build_id(void) {
+    return build_id;
 }

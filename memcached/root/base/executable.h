@@ -15,4 +15,7 @@ bool is_constant(const void *address, size_t size);
 /* The address as addr2line wants it, or 0 if it is outside the image. */
 uintptr_t executable_offset(const void *address);
 
+/* The linker's id of this build, in hexadecimal. */
+const char *executable_build_id(void);
+
 #endif

@@ -1,5 +1,6 @@
 #include "root/base/options.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,9 +25,11 @@ static const struct option_spec {
     enum {
         BACKEND,
         SWITCH,
+        TEXT,
+        NETWORKS,
         NUMBER
     } kind;
-    long *value;
+    void *value; /* a long, but for TEXT and NETWORKS */
     long least, most;
     const char *help;
 } specs[] = {
@@ -46,6 +49,14 @@ static const struct option_spec {
      "refuse a TCP address after this many rollbacks (default: 0, never)"},
     {"sdrob_ban_time", NUMBER, &options.ban_time, 1, 365 * DAY,
      "seconds that a ban lasts and an offence is remembered (default: 60)"},
+    {"sdrob_ban_exempt", NETWORKS, &options.ban_exempt, 0, 0,
+     "never refuse these addresses or networks: 10.0.0.0/8,::1"},
+    {"sdrob_metrics", TEXT, (void *)&options.metrics, 0, 0,
+     "serve \"stats sdrob\" to Prometheus at ADDRESS:PORT"},
+    {"sdrob_capture", TEXT, (void *)&options.capture, 0, 0,
+     "save the input that caused a rollback in this folder"},
+    {"sdrob_log", TEXT, (void *)&options.log, 0, 0,
+     "append the sdrob lines to this file, not to stderr"},
     {"sdrob_log_rate", NUMBER, &options.log_rate, 0, 1000000,
      "most rollback log lines per second (default: 10)"},
 };
@@ -59,15 +70,21 @@ void isolation_help(void) {
     }
 }
 
+/* Upstream splits at each comma, so the rest of a list of networks arrives as further options. */
+static const struct option_spec *open_list;
+
 bool isolation_owns_option(const char *list) {
-    return strncmp(list, PREFIX, strlen(PREFIX)) == 0;
+    const char *word = list + strspn(list, " ");
+    bool is_address =
+        isdigit((unsigned char)*word) || word[strspn(word, "0123456789abcdefABCDEF")] == ':';
+    return strncmp(list, PREFIX, strlen(PREFIX)) == 0 || (open_list != NULL && is_address);
 }
 
 static bool parse_backend(const struct option_spec *spec, const char *text) {
     for (int backend = SDROB_BACKEND_AUTO; text != NULL && backend <= SDROB_BACKEND_OFF;
          backend++) {
         if (strcmp(text, sdrob_backend_name(backend)) == 0) {
-            *spec->value = backend;
+            *(long *)spec->value = backend;
             return true;
         }
     }
@@ -76,8 +93,8 @@ static bool parse_backend(const struct option_spec *spec, const char *text) {
 }
 
 static bool parse_switch(const struct option_spec *spec, const char *text) {
-    *spec->value = text == NULL || strcmp(text, "on") == 0 || strcmp(text, "1") == 0;
-    if (*spec->value || strcmp(text, "off") == 0 || strcmp(text, "0") == 0)
+    *(long *)spec->value = text == NULL || strcmp(text, "on") == 0 || strcmp(text, "1") == 0;
+    if (*(long *)spec->value || strcmp(text, "off") == 0 || strcmp(text, "0") == 0)
         return true;
     fprintf(stderr, "%s takes no value, or on, off, 1 or 0\n", spec->name);
     return false;
@@ -89,7 +106,7 @@ static bool parse_number(const struct option_spec *spec, const char *text) {
         errno = 0;
         long value = strtol(text, &end, 10);
         if (errno == 0 && *end == '\0' && value >= spec->least && value <= spec->most) {
-            *spec->value = value;
+            *(long *)spec->value = value;
             return true;
         }
     }
@@ -98,10 +115,35 @@ static bool parse_number(const struct option_spec *spec, const char *text) {
     return false;
 }
 
+static bool parse_text(const struct option_spec *spec, const char *text) {
+    if (text != NULL && *text != '\0')
+        return (*(const char **)spec->value = strdup(text)) != NULL;
+    fprintf(stderr, "%s needs a value\n", spec->name);
+    return false;
+}
+
+static bool parse_network(const struct option_spec *spec, const char *text) {
+    struct networks *networks = spec->value;
+    open_list = spec;
+    if (text != NULL && networks->count < MAX_NETWORKS &&
+        network_parse(text, &networks->list[networks->count++]))
+        return true;
+    fprintf(stderr, "%s takes up to %d of ADDRESS or ADDRESS/BITS, with commas, and not \"%s\"\n",
+            spec->name, MAX_NETWORKS, text != NULL ? text : "");
+    return false;
+}
+
 static bool parse(const char *name, const char *text) {
+    if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
+        return parse_network(open_list, name);
+    open_list = NULL;
     for (const struct option_spec *spec = specs; spec < specs + SPEC_COUNT; spec++) {
         if (strcmp(name, spec->name) != 0)
             continue;
+        if (spec->kind == TEXT)
+            return parse_text(spec, text);
+        if (spec->kind == NETWORKS)
+            return parse_network(spec, text);
         if (spec->kind == BACKEND)
             return parse_backend(spec, text);
         return spec->kind == SWITCH ? parse_switch(spec, text) : parse_number(spec, text);

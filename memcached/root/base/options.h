@@ -2,7 +2,7 @@
 #ifndef OPTIONS_H
 #define OPTIONS_H
 
-#include <stdbool.h>
+#include "root/base/networks.h"
 
 #define OPTION_UNSET (-1L)
 
@@ -16,6 +16,10 @@ struct options {
     long ban_after; /* 0 is off */
     long ban_time;
     long log_rate;
+    struct networks ban_exempt;
+    const char *log; /* these three are NULL when off */
+    const char *metrics;
+    const char *capture;
     bool time_limit_asked_for; /* by the option or the variable */
 };
 

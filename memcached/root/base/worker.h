@@ -71,7 +71,8 @@ struct worker {
     int domain;
     long (*entry)(void *exchange);
     LIBEVENT_THREAD *thread;
-    uintptr_t stack_low; /* the thread's own stack, to name it in a report */
+    struct capture *capture; /* NULL without -o sdrob_capture */
+    uintptr_t stack_low;     /* the thread's own stack, to name it in a report */
     size_t stack_size;
     struct settings settings_before;
     struct stats_facts stats_facts;

@@ -5,6 +5,7 @@
 #include "root/gates/response.h"
 #include "root/event/farewell.h"
 #include "root/event/rollback.h"
+#include "root/report/capture.h"
 
 /* Replies to errors need no input of their own. */
 #define SPARE_RESPONSES 4
@@ -41,6 +42,8 @@ static void begin(struct worker *w, conn *c) {
     w->thread->cur_sfd = c->sfd;
     if (unlikely(IS_UDP(c->transport)))
         begin_datagram(w, c);
+    if (unlikely(w->capture != NULL))
+        capture_begin(w->capture, c);
     w->request = c->state == conn_nread ? NULL : c->rcurr;
     w->unfinished = c->state == conn_nread ? c->resp : NULL;
 

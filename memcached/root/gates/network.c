@@ -11,6 +11,7 @@
 #include "root/base/exports.h"
 #include "root/gates/gates.h"
 #include "root/gates/response.h"
+#include "root/report/capture.h"
 #include "tls.h"
 
 static void show_buffer(const struct worker *w) {
@@ -76,10 +77,16 @@ static void advance_draft(conn *c, size_t size) {
     c->draft_left -= (int)size;
 }
 
+static void note_input(const struct worker *w, const void *input, ssize_t count) {
+    if (unlikely(w->capture != NULL) && count > 0)
+        capture_add(w->capture, input, (size_t)count);
+}
+
 static long read_from_client(struct worker *w, char *to, size_t size) {
     ssize_t count = w->conn->read(w->conn, to, size);
     if (count < 0)
         return -errno;
+    note_input(w, to, count);
     w->response_credit += count;
     if (count > 0)
         sdrob_progress();
@@ -123,11 +130,23 @@ long gate_read_datagram(struct worker *w) {
     if (count < UDP_HEADER_SIZE)
         return 0;
     c->request_id = (uint8_t)c->rbuf[0] << 8 | (uint8_t)c->rbuf[1];
+    note_input(w, c->rbuf, count);
     c->rbuf_filled = (int)count;
     c->rcurr = c->rbuf;
     c->rbytes = 0;
     show_buffer(w);
     w->response_credit += count;
+    return count;
+}
+
+/* Upstream reads a chunked value itself, so for that call the connection reads through here. */
+static __thread ssize_t (*connections_read)(conn *c, void *to, size_t size);
+
+static ssize_t read_chunk(conn *c, void *to, size_t size) {
+    ssize_t count = connections_read(c, to, size);
+    note_input(current_worker, to, count);
+    if (count > 0)
+        sdrob_progress();
     return count;
 }
 
@@ -144,13 +163,13 @@ long gate_read_chunks(struct worker *w) {
     int wanted = c->draft_left - unsent;
     require(wanted > 0 && copy->rlbytes == wanted, "wrong length for a chunked item");
 
-    int unreceived = wanted - c->rbytes;
     c->rlbytes = wanted;
+    connections_read = c->read;
+    c->read = read_chunk;
     int result = upstream_read_chunks(c);
+    c->read = connections_read;
     w->exchange->result.size = errno;
     c->draft_left = c->rlbytes + unsent;
-    if (c->rlbytes < unreceived)
-        sdrob_progress();
 
     copy->ritem = c->ritem;
     copy->rlbytes = c->rlbytes;

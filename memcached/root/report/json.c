@@ -86,9 +86,15 @@ void json_code(struct json *line, const void *pc, const void *const *returns, si
     for (const char *comma = ""; (offset = next_call(&returns, end)) != 0; comma = ",")
         put(line, "%s\"0x%" PRIxPTR "\"", comma, offset);
     put(line, "]");
+    json_string(line, "version", SDROB_RELEASE);
+    json_string(line, "build_id", executable_build_id());
+}
+
+bool json_end(struct json *line) {
+    put(line, "}\n");
+    return line->size < sizeof(line->text);
 }
 
 bool json_log(struct json *line) {
-    put(line, "}\n");
-    return line->size < sizeof(line->text) && log_line(line->text, line->size);
+    return json_end(line) && log_line(line->text, line->size);
 }

@@ -23,8 +23,12 @@ void json_hex(struct json *line, const char *name, uintptr_t number);
 /* "peer": an address of either family with its port, "unix" or "unknown". */
 void json_peer(struct json *line, const struct sockaddr_in6 *peer);
 
-/* "library", "pc" and "backtrace", from a place and the return addresses behind it. */
+/* "library", "pc" and "backtrace", from a place and the return addresses behind it, and the
+ * "version" and "build_id" that they are to be read against. */
 void json_code(struct json *line, const void *pc, const void *const *returns, size_t depth);
+
+/* Ends the line. False if it was too long. */
+bool json_end(struct json *line);
 
 /* Ends the line and queues it. False if it was dropped: too long, or the queue is full. */
 bool json_log(struct json *line);

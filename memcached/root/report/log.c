@@ -11,6 +11,8 @@
 #include "memcached.h"
 
 #include "root/base/fail.h"
+#include "root/base/options.h"
+#include "root/base/thread.h"
 
 /* The lock is never held while writing. Others only append, so the first line stays in place. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -18,6 +20,7 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static char queue[64 * 1024];
 static size_t queued;
 static bool has_thread;
+static int log_fd = STDERR_FILENO;
 
 /* The test suites name a file that gets a copy, since upstream's tests do not keep stderr. */
 static int copy_fd = -1;
@@ -38,7 +41,7 @@ static void write_all(int fd, const char *text, size_t size) {
 static void write_line(const char *text, size_t size) {
     if (copy_fd >= 0 && text[0] == '{')
         write_all(copy_fd, text, size);
-    write_all(STDERR_FILENO, text, size);
+    write_all(log_fd, text, size);
 }
 
 static void *write_lines(void *unused) {
@@ -57,12 +60,21 @@ static void *write_lines(void *unused) {
     return unused;
 }
 
+static int open_file(const char *path) {
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0640);
+    if (fd < 0)
+        fail_to_start("sdrob_log=%s: %s", path, strerror(errno));
+    return fd;
+}
+
 void log_open(void) {
     /* Upstream does the same, but only after our first line. */
     signal(SIGPIPE, SIG_IGN);
     /* If stderr is closed, a client's socket or the restart file must not take its number. */
     while (fcntl(STDERR_FILENO, F_GETFD) < 0 && open("/dev/null", O_RDWR) >= 0) {
     }
+    if (options.log != NULL)
+        log_fd = open_file(options.log);
     /* A line's time needs this, which opens a file: a worker may not, with drop_privileges. */
     tzset();
 #ifdef MEMCACHED_DEBUG
@@ -73,16 +85,13 @@ void log_open(void) {
 }
 
 void log_start(void) {
-    pthread_t thread;
     has_thread = true;
-    int error = pthread_create(&thread, NULL, write_lines, NULL);
-    if (error != 0 || atexit(log_drain) != 0)
-        fail_to_start("cannot start the thread that writes the log: %s", strerror(error));
-    thread_setname(thread, "mc-sdrob-log");
+    start_thread("mc-sdrob-log", write_lines);
+    atexit(log_drain);
 }
 
 bool log_line(const char *text, size_t size) {
-    struct pollfd log = {.fd = STDERR_FILENO, .events = POLLOUT};
+    struct pollfd log = {.fd = log_fd, .events = POLLOUT};
     if (!has_thread && queued == 0 && poll(&log, 1, 0) == 1) {
         write_line(text, size);
         return true;

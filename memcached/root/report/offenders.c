@@ -1,11 +1,10 @@
 #include "root/report/offenders.h"
 
-#include <string.h>
-
 #include "memcached.h"
 
 #include "root/base/clock.h"
 #include "root/base/options.h"
+#include "root/report/json.h"
 
 /* When all are in use, a new offender replaces the one that would be forgotten first. */
 #define MAX_OFFENDERS 1024
@@ -16,20 +15,8 @@ static struct offender {
     uint64_t forget_ns;
 } offenders[MAX_OFFENDERS];
 static size_t offender_count;
-static uint64_t refused;
+static _Atomic uint64_t bans, refused;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-/* IPv4 addresses take their mapped form, so that a client is the same on both kinds of listener. */
-static bool address_of(const void *peer, struct in6_addr *address) {
-    sa_family_t family = ((const struct sockaddr *)peer)->sa_family;
-    if (family == AF_INET6) {
-        *address = ((const struct sockaddr_in6 *)peer)->sin6_addr;
-    } else if (family == AF_INET) {
-        *address = (struct in6_addr){.s6_addr = {[10] = 0xff, [11] = 0xff}};
-        memcpy(&address->s6_addr[12], &((const struct sockaddr_in *)peer)->sin_addr, 4);
-    }
-    return family == AF_INET6 || family == AF_INET;
-}
 
 static struct offender *find(const struct in6_addr *address, uint64_t now) {
     for (size_t i = 0; i < offender_count; i++) {
@@ -51,16 +38,28 @@ static struct offender *add(const struct in6_addr *address, uint64_t now) {
     return slot;
 }
 
+static void announce_ban(const struct sockaddr_in6 *peer) {
+    struct json line;
+    json_begin(&line, "sdrob_ban");
+    json_peer(&line, peer);
+    json_number(&line, "faults", options.ban_after);
+    json_number(&line, "seconds", options.ban_time);
+    json_log(&line);
+    bans++;
+}
+
 void offenders_note(const struct sockaddr_in6 *peer) {
     struct in6_addr address;
-    if (options.ban_after == 0 || !address_of(peer, &address))
+    if (options.ban_after == 0 || !address_of(peer, &address) ||
+        networks_hold(&options.ban_exempt, &address))
         return;
     uint64_t now = monotonic_ns();
     pthread_mutex_lock(&lock);
     struct offender *offender = find(&address, now);
     if (offender == NULL)
         offender = add(&address, now);
-    offender->offences++;
+    if (++offender->offences == options.ban_after)
+        announce_ban(peer);
     offender->forget_ns = now + options.ban_time * NS_PER_SECOND;
     pthread_mutex_unlock(&lock);
 }
@@ -79,8 +78,9 @@ bool isolation_refuses_peer(const struct sockaddr_storage *peer) {
 }
 
 uint64_t offenders_refused(void) {
-    pthread_mutex_lock(&lock);
-    uint64_t count = refused;
-    pthread_mutex_unlock(&lock);
-    return count;
+    return refused;
+}
+
+uint64_t offenders_banned(void) {
+    return bans;
 }

@@ -8,5 +8,6 @@
 
 void offenders_note(const struct sockaddr_in6 *peer);
 uint64_t offenders_refused(void);
+uint64_t offenders_banned(void);
 
 #endif

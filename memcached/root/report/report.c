@@ -4,7 +4,6 @@
 
 #include "root/base/clock.h"
 #include "root/base/options.h"
-#include "root/report/json.h"
 
 static _Atomic uint64_t dropped;
 
@@ -22,17 +21,21 @@ static bool within_rate(uint64_t now_ns) {
     return within;
 }
 
-static bool log_rollback(const struct report *report) {
+void report_describe(struct json *line, const struct report *report) {
     const struct sdrob_fault *fault = &report->fault;
+    json_begin(line, "sdrob_rollback");
+    json_peer(line, &report->peer);
+    json_string(line, "command", report->command);
+    json_string(line, "cause", sdrob_cause_name(fault->cause));
+    json_string(line, "reason", fault->reason != NULL ? fault->reason : "");
+    json_hex(line, "address", (uintptr_t)fault->address);
+    json_string(line, "memory", report->memory);
+    json_code(line, fault->pc, fault->backtrace, fault->depth);
+}
+
+static bool log_rollback(const struct report *report) {
     struct json line;
-    json_begin(&line, "sdrob_rollback");
-    json_peer(&line, &report->peer);
-    json_string(&line, "command", report->command);
-    json_string(&line, "cause", sdrob_cause_name(fault->cause));
-    json_string(&line, "reason", fault->reason != NULL ? fault->reason : "");
-    json_hex(&line, "address", (uintptr_t)fault->address);
-    json_string(&line, "memory", report->memory);
-    json_code(&line, fault->pc, fault->backtrace, fault->depth);
+    report_describe(&line, report);
     return json_log(&line);
 }
 

@@ -2,8 +2,9 @@
 #ifndef REPORT_H
 #define REPORT_H
 
-#include <netinet/in.h>
 #include <sdrob.h>
+
+#include "root/report/json.h"
 
 struct report {
     struct sdrob_fault fault;
@@ -11,6 +12,9 @@ struct report {
     const char *command;
     const char *memory;
 };
+
+/* Begins the line and gives it the fields of the report. */
+void report_describe(struct json *line, const struct report *report);
 
 void report_rollback(const struct report *report);
 uint64_t report_dropped(void);

@@ -5,8 +5,9 @@
 
 #include "memcached.h"
 
-#include "root/report/offenders.h"
 #include "root/base/options.h"
+#include "root/report/capture.h"
+#include "root/report/offenders.h"
 #include "root/report/report.h"
 
 /* The causes after this one concern library features that the server does not use. */
@@ -37,6 +38,7 @@ void isolation_stats(ADD_STAT add_stats, void *c) {
     struct totals now = totals;
     pthread_mutex_unlock(&lock);
 
+    APPEND_STAT("sdrob_version", "%s", SDROB_RELEASE);
     APPEND_STAT("sdrob_backend", "%s", sdrob_backend_name(sdrob_get(SDROB_SET_BACKEND)));
     APPEND_STAT("sdrob_strict", "%ld", sdrob_get(SDROB_SET_STRICT));
     APPEND_STAT("sdrob_scrub", "%ld", options.scrub);
@@ -52,6 +54,8 @@ void isolation_stats(ADD_STAT add_stats, void *c) {
     APPEND_STAT("sdrob_rollback_max_ns", "%" PRIu64, now.max_ns);
     APPEND_STAT("sdrob_rollback_total_ns", "%" PRIu64, now.total_ns);
     APPEND_STAT("sdrob_log_dropped", "%" PRIu64, report_dropped());
+    APPEND_STAT("sdrob_captures", "%" PRIu64, capture_count());
+    APPEND_STAT("sdrob_bans", "%" PRIu64, offenders_banned());
     APPEND_STAT("sdrob_banned_connections", "%" PRIu64, offenders_refused());
     add_stats(NULL, 0, NULL, 0, c);
 }

@@ -11,8 +11,10 @@
 #include "root/base/fail.h"
 #include "root/base/options.h"
 #include "root/base/worker.h"
+#include "root/report/capture.h"
 #include "root/report/limit.h"
 #include "root/report/log.h"
+#include "root/report/metrics.h"
 
 /* The slabs and the hash table. */
 #define DATA_DOMAINS 2
@@ -56,15 +58,16 @@ static void announce(void) {
     int keys = sdrob_key_count() - DATA_DOMAINS;
     char not_pku[REASON_SIZE] = "";
     if (backend == SDROB_BACKEND_OFF) {
-        log_notice("backend=off: requests are not isolated");
+        log_notice("backend=off: requests are not isolated; version=" SDROB_RELEASE);
         return;
     }
     if (sdrob_fallback_reason() != NULL)
         snprintf(not_pku, sizeof(not_pku), " workers=%d (not pku: %s)", settings.num_threads,
                  sdrob_fallback_reason());
-    log_notice("backend=%s strict=%s time_limit_ms=%ld scrub=%s%s%s", sdrob_backend_name(backend),
-               sdrob_get(SDROB_SET_STRICT) ? "on" : "off", sdrob_get(SDROB_SET_TIME_LIMIT_MS),
-               options.scrub ? "on" : "off", not_pku, no_time_limit);
+    log_notice("backend=%s strict=%s time_limit_ms=%ld scrub=%s version=" SDROB_RELEASE "%s%s",
+               sdrob_backend_name(backend), sdrob_get(SDROB_SET_STRICT) ? "on" : "off",
+               sdrob_get(SDROB_SET_TIME_LIMIT_MS), options.scrub ? "on" : "off", not_pku,
+               no_time_limit);
     if (backend == SDROB_BACKEND_PKU && settings.num_threads > keys)
         log_notice("%d workers take turns with %d protection keys, which is safe but slow; "
                    "use fewer workers, or -o sdrob_backend=soft",
@@ -77,7 +80,7 @@ static void refuse_protections_when_off(void) {
     if (sdrob_get(SDROB_SET_BACKEND) != SDROB_BACKEND_OFF)
         return;
     if (sdrob_get(SDROB_SET_STRICT) || options.scrub || options.time_limit_ms > 0 ||
-        options.max_rollbacks > 0 || options.ban_after > 0)
+        options.max_rollbacks > 0 || options.ban_after > 0 || options.capture != NULL)
         fail_to_start("backend=off cannot give the protection that other sdrob options ask for");
 }
 
@@ -115,7 +118,11 @@ void isolation_start(bool detaches) {
     must(sdrob_create(SLABS_DOMAIN, SDROB_DATA_DOMAIN));
     must(sdrob_create(HASH_TABLE_DOMAIN, SDROB_DATA_DOMAIN));
     executable_locate();
+    metrics_open();
+    capture_open();
     announce();
+    if (detaches && settings.verbose == 0 && options.log == NULL)
+        log_notice("-d discards the lines about faults; keep them with -o sdrob_log=FILE");
     if (detaches)
         fail_through_parent();
 }
@@ -123,6 +130,8 @@ void isolation_start(bool detaches) {
 void isolation_start_reporter(void) {
     limit_start();
     log_start();
+    metrics_start();
+    capture_start();
 }
 
 void *isolation_alloc_slab_page(size_t size) {

@@ -6,6 +6,7 @@
 #include "root/base/fail.h"
 #include "root/base/options.h"
 #include "root/gates/gates.h"
+#include "root/report/capture.h"
 #include "root/report/log.h"
 
 static void find_stack(struct worker *w) {
@@ -35,6 +36,7 @@ static void make_domain(LIBEVENT_THREAD *thread, long backend) {
     w->thread = thread;
     w->domain = FIRST_WORKER_DOMAIN + thread->thread_baseid;
     w->entry = backend == SDROB_BACKEND_PKU ? domain_main_pku : domain_main_soft;
+    w->capture = capture_make();
     find_stack(w);
 
     int kind = SDROB_EXECUTION_DOMAIN | SDROB_NONISOLATED_DOMAIN;

@@ -1,0 +1,1 @@
+"""sdrob-triage: from a log line or a capture to a bug report."""
