@@ -46,6 +46,8 @@ help:
 	@echo 'make test       linters and tests; test-full adds the long ones'
 	@echo 'make bench      measure (BENCH=smoke|default|paper RESULTS=dir)'
 	@echo 'make install    install the server and the library (PREFIX, DESTDIR)'
+	@echo 'make uninstall  remove what make install wrote, given the same variables'
+	@echo 'make deb        build Debian packages into $$(BUILD)/dist'
 	@echo 'make install-lib, make examples, make dist    the library alone; a release tarball'
 	@echo 'make source     leave the patched upstream tree at $$(BUILD)/src'
 	@echo 'make stock, make debug, make lab    other builds of the server'

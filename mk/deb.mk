@@ -1,0 +1,43 @@
+# Debian packages, for the release of Debian or Ubuntu that builds them.
+
+DEB_MAINTAINER ?= The Memcached with SDRoB authors <memcached-sdrob@example.org>
+DEB_VERSION ?= $(SDROB_RELEASE)
+DEB_WORK := $(BUILD)/deb/source
+DEB_SHARE := $(DEB_WORK)/debian/tmp/usr/share/memcached
+DEB_ARCH = $(shell dpkg-architecture --host-type $$($(CC) -dumpmachine) -qDEB_HOST_$(1) 2>/dev/null)
+
+.PHONY: deb
+.SILENT: deb
+deb: $(BUILD)/bin/memcached | $(call packages,deb)
+	rm -rf $(BUILD)/deb
+	mkdir -p $(DEB_WORK) $(BUILD)/dist
+	cp -r packaging/debian $(DEB_WORK)
+	sed -i -e 's|@MAINTAINER@|$(DEB_MAINTAINER)|; s|@VERSION@|$(DEB_VERSION)|' \
+		-e "s|@UPSTREAM@|$$(sed -n 's/^version *= *//p' memcached/upstream.pin)|" \
+		-e "s|@DATE@|$$(date -R $${SOURCE_DATE_EPOCH:+-d @$$SOURCE_DATE_EPOCH})|" \
+		$(addprefix $(DEB_WORK)/debian/,control changelog)
+	cat LICENSE $(PRISTINE)/COPYING $(PRISTINE)/LICENSE.bipbuffer $(PRISTINE)/vendor/mcmc/LICENSE \
+		>$(DEB_WORK)/debian/copyright
+	$(MAKE) -s install DESTDIR=$(DEB_WORK)/debian/tmp PREFIX=/usr BINDIR=/usr/bin \
+		LIBDIR=/usr/lib/$(call DEB_ARCH,MULTIARCH)
+	rm -r $(DEB_WORK)/debian/tmp/usr/lib/systemd
+	install -D -t $(DEB_SHARE)/scripts \
+		$(addprefix $(PRISTINE)/scripts/,memcached-tool start-memcached damemtop) \
+		$(addprefix packaging/service/,systemd-memcached-wrapper upgrade-memcached)
+	install -m 644 -t $(DEB_SHARE)/scripts $(PRISTINE)/scripts/damemtop.yaml
+	install -D -m 644 -t $(DEB_WORK)/debian/tmp/usr/include/memcached \
+		$(addprefix $(PRISTINE)/,protocol_binary.h xxhash.h)
+	install -m 644 packaging/service/memcached.conf.default $(DEB_SHARE)
+	install -m 644 packaging/debian/*.service $(DEB_SHARE)/memcached.service
+	cd $(DEB_WORK) && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign --no-pre-clean \
+		--no-check-builddeps --host-arch $(call DEB_ARCH,ARCH) >../log 2>&1 || \
+		{ tail -n 20 ../log >&2; exit 1; }
+	rm -f $(addprefix $(BUILD)/dist/,memcached-sdrob_*.deb libsdrob1_*.deb libsdrob-dev_*.deb)
+	cp $(BUILD)/deb/*.deb $(BUILD)/dist
+	ls $(BUILD)/dist/*.deb
+
+.PHONY: test-deb
+test-deb: $(VENV) $(BUILD)/bin/memcached | $(call packages,deb-tests)
+	$(PYTHON) -m pytest -q $(PYTEST_ARGS) packaging/tests/test_deb.py packaging/tests/test_unit.py
+
+FULL_TESTS += test-deb
