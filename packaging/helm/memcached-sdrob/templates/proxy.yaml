@@ -1,0 +1,54 @@
+{{- if .Values.proxy.enabled }}
+{{- $name := include "sdrob.name" . }}
+{{- $nodes := list }}
+{{- range $number := until (int .Values.replicas) }}
+{{- $nodes = append $nodes (printf "%s-%d:11211" $name $number | quote) }}
+---
+# An address that outlasts the node's pod: the proxy resolves names as it starts.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}-{{ $number }}
+  labels: {{- include "sdrob.labels" $ | nindent 4 }}
+spec:
+  publishNotReadyAddresses: true
+  selector:
+    statefulset.kubernetes.io/pod-name: {{ $name }}-{{ $number }}
+  ports:
+    - {name: memcached, port: 11211}
+{{- end }}
+{{- $routes := regexReplaceAllLiteral "(?m)^local nodes = .*$" (.Files.Get "files/cluster.lua") (printf "local nodes = { %s }" (join ", " $nodes)) }}
+{{- $args := list "--extended=proxy_config=routelib,proxy_arg=/etc/memcached/cluster.lua" }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $name }}-proxy
+  labels: {{- include "sdrob.labels" . | nindent 4 }}
+data:
+  cluster.lua: | {{- $routes | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}-proxy
+  labels: {{- include "sdrob.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.proxy.replicas }}
+  selector:
+    matchLabels:
+      {{- include "sdrob.selector" . | nindent 6 }}
+      app.kubernetes.io/component: proxy
+  template:
+    metadata:
+      labels:
+        {{- include "sdrob.selector" . | nindent 8 }}
+        app.kubernetes.io/component: proxy
+      annotations: {{- merge (dict "checksum/routes" (sha256sum $routes)) .Values.podAnnotations | toYaml | nindent 8 }}
+    spec:
+      {{- include "sdrob.pod" (dict "root" . "component" "proxy" "args" (concat $args .Values.proxy.extraArgs) "resources" .Values.proxy.resources) | nindent 6 }}
+      volumes:
+        - name: routes
+          configMap:
+            name: {{ $name }}-proxy
+{{- end }}

@@ -1,0 +1,1 @@
+../helm/memcached-sdrob/files/alerts.yml
