@@ -31,11 +31,13 @@ $(eval $(call libc_variant,clang,clang -O1,$(SDROB_SHARED_LIB)))
 $(LIBC_BUILD)/driver.o: $(LIBC_TESTS)/driver.c $(LIBC_TEST_INPUTS) | $(LIBC_TEST_PACKAGES)
 	$(call libc_test_build,gcc -O1 -c)
 
-.PHONY: libc-tests test-libc
-libc-tests: $(LIBC_DRIVERS)
+$(LIBC_BUILD)/de_DE.UTF-8/LC_CTYPE: | $(call packages,libraries)
+	@mkdir -p $(@D) && localedef --inputfile de_DE --charmap UTF-8 $(@D)
 
-test-libc: libc-tests $(BUILD)/bin/sdrob-cc $(BUILD)/bin/sdrob-c++ $(VENV) \
-		| $(PKU_GUEST_PACKAGES) $(call packages,libraries)
+.PHONY: libc-tests test-libc
+libc-tests: $(LIBC_DRIVERS) $(LIBC_BUILD)/de_DE.UTF-8/LC_CTYPE
+
+test-libc: libc-tests lib $(VENV) | $(PKU_GUEST_PACKAGES) $(call packages,libraries)
 	$(PYTHON) -B -m pytest -q $(LIBC_TESTS)
 
 TESTS += test-libc

@@ -22,10 +22,16 @@ $(SDROB_CC):
 $(SDROB_CXX):
 	@$(call built_compiler,SDROB_CXX,$(CXX))
 
-lib: $(SDROB_CC) $(SDROB_CXX)
+$(BUILD)/bin/sdrob-imports:
+	@mkdir -p $(@D) && ln -sf $(SDROB_TOOLCHAIN)/sdrob-imports $@
+
+lib: $(SDROB_CC) $(SDROB_CXX) $(BUILD)/bin/sdrob-imports
 
 .PHONY: install-porting
 install-porting:
+	install -D -m 755 -t "$(DESTDIR)$(LIBDIR)/sdrob" $(SDROB_TOOLCHAIN)/sdrob-imports
+	install -d "$(DESTDIR)$(BINDIR)"
+	ln -sfr "$(DESTDIR)$(LIBDIR)/sdrob/sdrob-imports" "$(DESTDIR)$(BINDIR)/sdrob-imports"
 	@$(call installed_compiler,SDROB_CC,cc) "$(DESTDIR)$(BINDIR)/sdrob-cc"
 	@$(call installed_compiler,SDROB_CXX,c++) "$(DESTDIR)$(BINDIR)/sdrob-c++"
 

@@ -96,13 +96,21 @@ bool sdrob_may_write(const void *address, size_t size) __attribute__((target("ge
 /* Whether the address lies in a heap of the library's, such as one that was merged into root. */
 bool sdrob_is_heap(const void *address);
 
-/* The running domain's heap. The first two return NULL when it is full. The last two also work in
+/* The running domain's heap. The first two return NULL when it is full. The last three also work in
  * root, on an address that sdrob_is_heap accepts. */
 void *sdrob_current_alloc(size_t size, size_t alignment);
 void *sdrob_current_realloc(void *address, size_t size);
 void sdrob_current_free(void *address);
+size_t sdrob_current_usable_size(const void *address);
+
+/* A word in the running domain's heap that starts as NULL, or NULL if the heap has never been used.
+ * It may hold one allocation, which is freed if the heap is merged. */
+void **sdrob_current_anchor(void);
 
 /* Provided by libc/. */
+
+/* The wrapper that a library built without the flags needs on `pku` for that import, or NULL. */
+void *sdrob_wrapper_for(const char *name);
 
 /* Rolls back unless the running code may write the range. `frame` is the FRAME of the
  * outermost unchecked function: that frame and all below it are refused too. */

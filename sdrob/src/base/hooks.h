@@ -21,8 +21,8 @@ struct hooks {
     enum sdrob_cause (*verdict)(const struct context *context);
     /* Makes a system call that strict mode stopped, if the domain is allowed it. */
     bool (*syscall)(const siginfo_t *info, ucontext_t *frame);
-    /* May add to the record of a rollback. `sp` is the domain's, and untrusted. */
-    void (*explain)(struct sdrob_fault *fault, const void *sp);
+    /* May add to the record of a rollback. The place is the domain's, and untrusted. */
+    void (*explain)(struct sdrob_fault *fault, const struct place *place);
 
     void (*vetting)(void); /* before a domain runs a function that is not its last one */
     void (*guarded)(struct context *context);

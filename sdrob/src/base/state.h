@@ -131,6 +131,11 @@ extern const struct sdrob_checks rob_root_checks;
 /* Taken after any other lock. */
 extern pthread_mutex_t rob_lock;
 
+/* The registers of the code that failed. */
+struct place {
+    const void *pc, *fp, *sp, *link;
+};
+
 static inline bool region_holds(const struct region *region, const void *address, size_t size) {
     return range_holds(region->base, region->size, address, size);
 }

@@ -22,6 +22,9 @@ enum {
     BLOCK_MIN = 32,
     WATERMARK_SIZE = 16,
     FREE_FLAG = 1,
+    CACHED_FLAG = 2, /* in use as far as its neighbours know, but on a list of the cache */
+    CACHED_BLOCK_MAX = TLSF_CACHED_MAX + HEADER_SIZE,
+    CACHE_LISTS = CACHED_BLOCK_MAX / TLSF_ALIGNMENT + 1,
 };
 
 /* A row's column map means something only while the row's bit is set, and a list's head only
@@ -30,12 +33,15 @@ struct tlsf_control {
     untrusted rows;
     untrusted columns[ROWS];
     untrusted heads[ROWS][COLUMNS];
+    untrusted anchor;
+    untrusted cached_bytes;
+    untrusted cached[CACHE_LISTS]; /* by size, linked through next_free */
     untrusted padding;
 };
 
 struct header {
     untrusted previous_size; /* 0 in a pool's first block */
-    untrusted size;          /* with the header; FREE_FLAG in the low bit */
+    untrusted size;          /* with the header; the flags in the low bits */
     untrusted next_free;     /* the links are payload while the block is in use */
     untrusted previous_free;
 } __attribute__((may_alias));
@@ -47,6 +53,7 @@ struct block {
     size_t size;
     size_t previous_size;
     bool free;
+    bool cached;
 };
 
 struct size_class {
@@ -55,8 +62,9 @@ struct size_class {
 };
 
 static_assert(sizeof(struct tlsf_control) % TLSF_ALIGNMENT == 0, "blocks follow the table");
-static_assert(sizeof(struct tlsf_control) + WATERMARK_SIZE + BLOCK_MIN <= TLSF_POOL_MIN,
-              "the smallest pool holds a block");
+static_assert(sizeof(struct tlsf_control) + WATERMARK_SIZE + CACHED_BLOCK_MAX + BLOCK_MIN <=
+                  TLSF_POOL_MIN,
+              "the smallest pool holds any block of the cache");
 static_assert(sizeof(struct header) == BLOCK_MIN, "a free block holds its links");
 static_assert(TLSF_ALIGNMENT << COLUMN_BITS == 1 << LINEAR_BITS, "row 0 has a column per size");
 static_assert(TLSF_POOL_MAX >> (ROWS - 2) == 1 << LINEAR_BITS, "the last row is for the limit");
@@ -153,8 +161,9 @@ static inline bool read_block(const struct tlsf_pool *pool, uintptr_t address,
     block->pool = pool;
     block->at = pool->first + offset;
     uintptr_t word = header_of(block)->size;
-    block->size = word & ~(uintptr_t)FREE_FLAG;
+    block->size = word & ~(uintptr_t)(FREE_FLAG | CACHED_FLAG);
     block->free = word & FREE_FLAG;
+    block->cached = word & CACHED_FLAG;
     block->previous_size = header_of(block)->previous_size;
     return (block->size | block->previous_size) % TLSF_ALIGNMENT == 0 && block->size >= BLOCK_MIN &&
            block->size <= span - offset && block->previous_size <= offset &&
@@ -182,7 +191,7 @@ static inline enum tlsf_result read_allocation(const struct tlsf *heap, const vo
     const struct tlsf_pool *pool = find_pool(heap, (uintptr_t)address);
     if (pool == NULL)
         return TLSF_FOREIGN;
-    if (!read_block(pool, (uintptr_t)address - HEADER_SIZE, block) || block->free)
+    if (!read_block(pool, (uintptr_t)address - HEADER_SIZE, block) || block->free || block->cached)
         return TLSF_CORRUPT;
     return TLSF_OK;
 }
@@ -197,7 +206,7 @@ static inline void write_block(const struct block *block) {
 
 /* Cuts the block after `size` bytes and returns the rest. Writes nothing. */
 static inline struct block split(struct block *block, size_t size) {
-    struct block rest = {block->pool, block->at + size, block->size - size, size, false};
+    struct block rest = {block->pool, block->at + size, block->size - size, size, false, false};
     block->size = size;
     return rest;
 }
@@ -398,8 +407,8 @@ static size_t dirty_bytes(const struct block *block, size_t size) {
     return mark - offset < size ? mark - offset : size;
 }
 
-enum tlsf_result tlsf_alloc(const struct tlsf *heap, size_t size, size_t alignment, void **address,
-                            size_t *dirty) {
+__attribute__((flatten)) enum tlsf_result
+tlsf_alloc(const struct tlsf *heap, size_t size, size_t alignment, void **address, size_t *dirty) {
     if (!valid_alignment(alignment))
         return TLSF_INVALID;
     size_t search_size = search_size_for(size, alignment);
@@ -436,7 +445,8 @@ static struct tlsf_span idle_pages(const struct block *freed, const struct block
     return (struct tlsf_span){whole->at + (start - (uintptr_t)whole->at), end - start};
 }
 
-enum tlsf_result tlsf_free(const struct tlsf *heap, void *address, struct tlsf_span *idle) {
+__attribute__((flatten)) enum tlsf_result tlsf_free(const struct tlsf *heap, void *address,
+                                                    struct tlsf_span *idle) {
     struct block freed;
     if (idle != NULL)
         *idle = (struct tlsf_span){NULL, 0};
@@ -490,6 +500,71 @@ enum tlsf_result tlsf_usable_size(const struct tlsf *heap, const void *address, 
     return TLSF_OK;
 }
 
+/* The cache. Its blocks are all in the pool that holds the control table. */
+
+/* Whether a block of that size, which is at most CACHED_BLOCK_MAX, can lie at the address. */
+static inline bool fits_home(const struct tlsf *heap, uintptr_t address, size_t size) {
+    uintptr_t offset = address - (uintptr_t)(heap->control + 1) - WATERMARK_SIZE;
+    return offset <= heap->home_span - size && offset % TLSF_ALIGNMENT == 0;
+}
+
+static inline enum tlsf_result pop_cached(const struct tlsf *heap, size_t size, void **address) {
+    untrusted *head = &heap->control->cached[size / TLSF_ALIGNMENT];
+    uintptr_t at = *head;
+    if (at == 0)
+        return TLSF_NO_MEMORY;
+    struct header *header = (struct header *)at; // NOLINT(performance-no-int-to-ptr): checked next
+    if (!fits_home(heap, at, size) || header->size != (size | CACHED_FLAG))
+        return TLSF_CORRUPT;
+    header->size = size;
+    *head = header->next_free;
+    heap->control->cached_bytes -= size;
+    *address = (char *)header + HEADER_SIZE;
+    return TLSF_OK;
+}
+
+enum tlsf_result tlsf_alloc_cached(const struct tlsf *heap, size_t size, void **address) {
+    enum tlsf_result result = TLSF_NO_MEMORY;
+    if (size <= TLSF_CACHED_MAX)
+        result = pop_cached(heap, block_size_for(size), address);
+    return result == TLSF_NO_MEMORY ? tlsf_alloc(heap, size, 0, address, NULL) : result;
+}
+
+enum tlsf_result tlsf_free_cached(const struct tlsf *heap, void *address) {
+    struct header *header = (struct header *)((char *)address - HEADER_SIZE);
+    if (!fits_home(heap, (uintptr_t)header, BLOCK_MIN))
+        return TLSF_FOREIGN;
+    /* A flag, or anything else that is odd, leaves the block to the checks of tlsf_free. */
+    size_t size = header->size;
+    if (size - BLOCK_MIN > CACHED_BLOCK_MAX - BLOCK_MIN || size % TLSF_ALIGNMENT != 0 ||
+        !fits_home(heap, (uintptr_t)header, size + BLOCK_MIN) ||
+        *(untrusted *)((char *)header + size) != size)
+        return TLSF_FOREIGN;
+    untrusted *head = &heap->control->cached[size / TLSF_ALIGNMENT];
+    header->size = size | CACHED_FLAG;
+    header->next_free = *head;
+    *head = (uintptr_t)header;
+    return (heap->control->cached_bytes += size) > TLSF_CACHE_LIMIT ? tlsf_flush(heap) : TLSF_OK;
+}
+
+enum tlsf_result tlsf_flush(const struct tlsf *heap) {
+    size_t most_blocks = heap->home_span / BLOCK_MIN;
+    for (size_t size = BLOCK_MIN; size <= CACHED_BLOCK_MAX; size += TLSF_ALIGNMENT) {
+        void *address;
+        enum tlsf_result result;
+        while ((result = pop_cached(heap, size, &address)) != TLSF_NO_MEMORY)
+            if (result != TLSF_OK || most_blocks-- == 0 ||
+                tlsf_free(heap, address, NULL) != TLSF_OK)
+                return TLSF_CORRUPT;
+    }
+    heap->control->cached_bytes = 0;
+    return TLSF_OK;
+}
+
+void **tlsf_anchor(const struct tlsf *heap) {
+    return (void **)&heap->control->anchor;
+}
+
 /* Adding and removing pools */
 
 static bool valid_pool(const void *base, size_t size) {
@@ -501,7 +576,8 @@ static enum tlsf_result open_pool(struct tlsf *heap, char *base, size_t size, si
                                   bool zeroed) {
     const struct tlsf_pool *pool =
         record_pool(heap, (struct tlsf_pool){base, size, base + reserved + WATERMARK_SIZE});
-    struct block block = {pool, pool->first, (size_t)(pool_end(pool) - pool->first), 0, true};
+    struct block block = {pool, pool->first, (size_t)(pool_end(pool) - pool->first),
+                          0,    true,        false};
     *watermark(pool) = zeroed ? 0 : size;
     return link_block(heap, &block) ? TLSF_OK : TLSF_CORRUPT;
 }
@@ -512,8 +588,10 @@ enum tlsf_result tlsf_init(struct tlsf *heap, struct tlsf_pool *table, size_t ca
         return TLSF_INVALID;
     if (capacity == 0)
         return TLSF_FULL;
-    *heap = (struct tlsf){base, table, 0, capacity};
-    heap->control->rows = 0;
+    size_t home_span = size - sizeof(struct tlsf_control) - WATERMARK_SIZE;
+    *heap = (struct tlsf){base, table, 0, capacity, home_span};
+    heap->control->rows = heap->control->anchor = heap->control->cached_bytes = 0;
+    memset((void *)heap->control->cached, 0, sizeof heap->control->cached);
     return open_pool(heap, base, size, sizeof(struct tlsf_control), zeroed);
 }
 
@@ -568,6 +646,8 @@ static bool check_pool(const struct tlsf_pool *pool, struct census *census) {
     if (*watermark(pool) > pool->size || !read_block(pool, (uintptr_t)pool->first, &block))
         return false;
     for (;; block = next) {
+        if (block.cached)
+            return false;
         if (block.free)
             census->free++;
         else

@@ -18,6 +18,8 @@
 #define TLSF_PAGE_SIZE ((size_t)4096)
 #define TLSF_POOL_MIN (2 * TLSF_PAGE_SIZE)
 #define TLSF_POOL_MAX ((size_t)1 << 44)
+#define TLSF_CACHED_MAX 1024
+#define TLSF_CACHE_LIMIT ((size_t)512 << 10)
 
 enum tlsf_result {
     TLSF_OK,
@@ -40,6 +42,7 @@ struct tlsf {
     struct tlsf_pool *pools;      /* sorted by address */
     size_t count;
     size_t capacity;
+    size_t home_span; /* the bytes for blocks in the pool given to tlsf_init */
 };
 
 struct tlsf_span {
@@ -82,8 +85,19 @@ enum tlsf_result tlsf_realloc(const struct tlsf *heap, void **address, size_t si
 
 enum tlsf_result tlsf_usable_size(const struct tlsf *heap, const void *address, size_t *size);
 
-/* Validates every block and free list, in time linear in the number of blocks. If `allocations`
- * is not NULL it receives the number of blocks in use. */
+/* A cache in front of the above, for a heap that has a pool. It keeps freed blocks of up to
+ * TLSF_CACHED_MAX bytes on a list per size, without joining them to their neighbours, and flushes
+ * itself when they exceed TLSF_CACHE_LIMIT. Until then they cannot be freed again. tlsf_free_cached
+ * gives TLSF_FOREIGN for a block that is not for the cache. */
+enum tlsf_result tlsf_alloc_cached(const struct tlsf *heap, size_t size, void **address);
+enum tlsf_result tlsf_free_cached(const struct tlsf *heap, void *address);
+enum tlsf_result tlsf_flush(const struct tlsf *heap);
+
+/* A word for the heap's user, as untrusted as the rest. It is NULL after tlsf_init. */
+void **tlsf_anchor(const struct tlsf *heap);
+
+/* Validates every block and free list, in time linear in the number of blocks. The cache must be
+ * empty. If `allocations` is not NULL it receives the number of blocks in use. */
 enum tlsf_result tlsf_check(const struct tlsf *heap, size_t *allocations);
 
 /* Moves all of the child's pools, with their allocations, to the parent, and leaves the child's

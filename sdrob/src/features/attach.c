@@ -5,6 +5,7 @@
 #include "features/guards.h"
 #include "features/life_cycle.h"
 #include "features/lookup.h"
+#include "features/naming.h"
 #include "features/requests.h"
 #include "features/syscalls.h"
 
@@ -24,6 +25,7 @@ void rob_attach_features(void) {
         .serve = rob_serve_feature,
         .verdict = rob_hooked_verdict,
         .syscall = rob_make_allowed_syscall,
+        .explain = rob_name_function,
         .guarded = rob_guards_count,
         .domain_ends = rob_free_extras,
         .thread_ends = end_thread,

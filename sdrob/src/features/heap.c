@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/lookup.h"
 #include "base/regions.h"
@@ -13,8 +14,9 @@
 
 /* From this size an allocation in root's data domains is a mapping of its own, with no header. */
 #define LARGE_BLOCK (2 * GRANULE)
-/* A free that leaves this much unused gives it to the kernel. */
-#define LARGE_GAP ((size_t)1 << 20)
+/* An execution domain keeps this much of its heap when it is freed, because the next request is
+ * likely to need it again, and new pages cost a decoder more than filling them does. */
+#define KEPT ((size_t)64 << 20)
 
 static struct {
     struct domain domain;
@@ -111,14 +113,16 @@ static int allocate(struct domain *domain, size_t size, size_t alignment, bool z
         *address = block != NULL ? block->base : NULL;
         return block != NULL ? SDROB_OK : SDROB_ERR_NO_MEMORY;
     }
+    struct tlsf *heap = &domain_extras(domain)->heap;
     size_t dirty = 0;
     lock_heap(domain);
-    enum tlsf_result result =
-        domain_extras(domain)->heap.count != 0 ? TLSF_OK : grow(domain, size, alignment);
+    enum tlsf_result result = heap->count != 0 ? TLSF_OK : grow(domain, size, alignment);
     if (result == TLSF_OK) {
-        result = tlsf_alloc(&domain_extras(domain)->heap, size, alignment, address, &dirty);
+        result = tlsf_alloc(heap, size, alignment, address, &dirty);
+        if (result == TLSF_NO_MEMORY && (result = tlsf_flush(heap)) == TLSF_OK)
+            result = tlsf_alloc(heap, size, alignment, address, &dirty);
         if (result == TLSF_NO_MEMORY && (result = grow(domain, size, alignment)) == TLSF_OK)
-            result = tlsf_alloc(&domain_extras(domain)->heap, size, alignment, address, &dirty);
+            result = tlsf_alloc(heap, size, alignment, address, &dirty);
     }
     unlock_heap(domain);
     if (result == TLSF_OK && zero)
@@ -129,6 +133,27 @@ static int allocate(struct domain *domain, size_t size, size_t alignment, bool z
 /* An execution domain's blocks are root's reservations. */
 static bool is_large_block(const struct region *region, const void *address) {
     return region->kind == REGION_BLOCK && region->base == address && is_data(region->owner);
+}
+
+static bool keeps(const struct domain *domain, const struct region *pool, struct tlsf_span idle) {
+    if (is_data(domain) || domain == &root.domain || pool->kind == REGION_MERGED_POOL)
+        return false;
+    if (pool == domain->first_pool)
+        return range_holds(pool->base, KEPT, idle.start, idle.size);
+    return domain_extras(domain)->heap_size <= KEPT;
+}
+
+static void give_back(struct domain *domain, struct region *pool, struct tlsf_span idle) {
+    bool is_large = idle.size >= LARGE_GAP && !keeps(domain, pool, idle);
+    if ((is_large || pool->kind == REGION_MERGED_POOL) && pool != domain->first_pool &&
+        tlsf_remove_pool(&domain_extras(domain)->heap, pool->base) == TLSF_OK) {
+        domain_extras(domain)->heap_size -= pool->size;
+        rob_region_unmap(pool);
+    } else if (is_large) {
+        /* The kernel's pages may be larger than the allocator's. */
+        size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)idle.start % page;
+        madvise((char *)idle.start + skipped, (idle.size - skipped) / page * page, MADV_DONTNEED);
+    }
 }
 
 static int release(struct domain *domain, void *address) {
@@ -142,14 +167,8 @@ static int release(struct domain *domain, void *address) {
             result = TLSF_OK;
         } else if (domain_extras(domain)->heap.count != 0) {
             result = tlsf_free(&domain_extras(domain)->heap, address, &idle);
-            bool may_go = region->kind == REGION_MERGED_POOL || idle.size >= LARGE_GAP;
-            if (result == TLSF_OK && may_go && region != domain->first_pool &&
-                tlsf_remove_pool(&domain_extras(domain)->heap, region->base) == TLSF_OK) {
-                domain_extras(domain)->heap_size -= region->size;
-                rob_region_unmap(region);
-            } else if (result == TLSF_OK && idle.size >= LARGE_GAP) {
-                madvise(idle.start, idle.size, MADV_DONTNEED);
-            }
+            if (result == TLSF_OK)
+                give_back(domain, region, idle);
         }
     }
     unlock_heap(domain);
@@ -218,6 +237,23 @@ void rob_heap_release(struct context *caller, void *address) {
     struct domain *domain = address != NULL ? heap_holding(caller, address) : NULL;
     if (domain != NULL)
         report(caller, domain, release(domain, address));
+}
+
+size_t rob_heap_usable_size(struct context *caller, const void *address) {
+    struct domain *domain = heap_holding(caller, address);
+    if (domain == NULL)
+        return 0;
+    size_t size = 0;
+    enum tlsf_result result = TLSF_OK;
+    lock_heap(domain);
+    const struct region *region = rob_region_of(address);
+    if (region != NULL && is_large_block(region, address))
+        size = region->size;
+    else
+        result = tlsf_usable_size(&domain_extras(domain)->heap, address, &size);
+    unlock_heap(domain);
+    report(caller, domain, as_error(result));
+    return size;
 }
 
 static int resize(struct domain *domain, void **address, size_t size) {
@@ -318,11 +354,20 @@ static int adopt_pools(struct domain *parent, struct domain *child) {
     return result;
 }
 
+/* Counts the allocations that the domain's code knows of, and frees the others. */
+static bool settle(const struct tlsf *heap, size_t *allocations) {
+    if (heap->count == 0)
+        return true;
+    void *anchored = *tlsf_anchor(heap);
+    *tlsf_anchor(heap) = NULL;
+    return (anchored == NULL || tlsf_free(heap, anchored, NULL) == TLSF_OK) &&
+           tlsf_flush(heap) == TLSF_OK && tlsf_check(heap, allocations) == TLSF_OK;
+}
+
 int rob_heap_merge(const struct context *caller, struct domain *child) {
     struct domain *parent = caller != NULL ? caller->domain : &root.domain;
     size_t allocations = 0;
-    if (domain_extras(child)->heap.count != 0 &&
-        tlsf_check(&domain_extras(child)->heap, &allocations) != TLSF_OK)
+    if (!settle(&domain_extras(child)->heap, &allocations))
         return SDROB_ERR_CORRUPT;
     if (allocations == 0)
         return SDROB_OK;

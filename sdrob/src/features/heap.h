@@ -5,6 +5,9 @@
 
 #include "features/extras.h"
 
+/* A free that leaves this much unused may give it to the kernel. */
+#define LARGE_GAP ((size_t)1 << 20)
+
 /* For a domain that has just been named. */
 void rob_heap_start(struct domain *domain);
 
@@ -12,6 +15,7 @@ void *rob_heap_alloc(struct context *caller, int udi, size_t size, size_t alignm
 void rob_heap_free(struct context *caller, int udi, void *address);
 void *rob_heap_realloc(struct context *caller, void *address, size_t size);
 void rob_heap_release(struct context *caller, void *address);
+size_t rob_heap_usable_size(struct context *caller, const void *address);
 void rob_heap_empty(struct domain *domain);
 void rob_heap_renew(struct domain *domain);
 int rob_heap_merge(const struct context *caller, struct domain *child);

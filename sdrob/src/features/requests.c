@@ -9,6 +9,7 @@
 #include "features/inline.h"
 #include "features/life_cycle.h"
 #include "features/seal.h"
+#include "features/services.h"
 #include "monitor/entry.h"
 #include "monitor/rights.h"
 #include "monitor/rollback.h"
@@ -74,6 +75,10 @@ long rob_serve_feature(long a, long b, long c, long d, long e, long request) {
         return rob_lock_take(caller, (int)a);
     case REQUEST_UNLOCK:
         return rob_lock_give(caller, (int)a);
+    case REQUEST_USABLE_SIZE:
+        return (long)rob_heap_usable_size(caller, as_pointer(a));
+    case REQUEST_LIBC:
+        return rob_serve_libc(a, b, as_pointer(c), (size_t)d);
     default:
         rob_roll_back_caller(SDROB_CAUSE_CONTROL_FLOW, "unknown request to the monitor");
     }

@@ -21,6 +21,8 @@ enum request {
     REQUEST_GRANT,
     REQUEST_LOCK,
     REQUEST_UNLOCK,
+    REQUEST_USABLE_SIZE,
+    REQUEST_LIBC,
 };
 
 /* Trusts none of its arguments. */

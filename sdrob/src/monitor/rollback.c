@@ -74,7 +74,7 @@ void rob_roll_back(enum sdrob_cause cause, const void *address, struct place pla
     /* A vault's stack stays secret, and a smashed one could hold anything. */
     fault->depth = is_vault(context->domain) ? 0 : walk_frames(context, place.fp, fault->backtrace);
     fault->leaf_caller = is_vault(context->domain) ? NULL : leaf_caller(context, place);
-    HOOK(explain, fault, place.sp);
+    HOOK(explain, fault, &place);
     rob_on_stack(context->root_sp, rob_hooks.unwind ? rob_hooks.unwind : unwind);
 }
 

@@ -5,11 +5,6 @@
 
 #include "base/state.h"
 
-/* The registers of the code that failed. */
-struct place {
-    const void *pc, *fp, *sp, *link;
-};
-
 _Noreturn void rob_roll_back(enum sdrob_cause cause, const void *address, struct place place,
                              const char *reason);
 

@@ -102,7 +102,8 @@ static bool is_chosen(const struct libc_case *test, int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
-    if (!setlocale(LC_ALL, "") || sdrob_start() != SDROB_OK)
+    /* A domain's messages are not translated. */
+    if (!setlocale(LC_ALL, "") || !setlocale(LC_MESSAGES, "C") || sdrob_start() != SDROB_OK)
         return 2;
     setvbuf(stdout, NULL, _IOFBF, BUFSIZ);
     int status = 0;

@@ -10,10 +10,14 @@ BUILT = Path(os.environ["BUILD"]) / "libc-tests"
 GUEST = Path(__file__).resolve().parents[3] / "scripts" / "pku-guest.sh"
 VARIANTS = ["plain", "fortified", "clang"]
 RUN_TARGET = os.environ.get("RUN_TARGET", "").split()
+# UTF-8, a decimal comma, and summer time.
+GERMAN = {"LOCPATH": str(BUILT), "LC_ALL": "de_DE.UTF-8", "TZ": "CET-1CEST,M3.5.0,M10.5.0/3"}
+# Root makes the system calls for these.
+WORK_WHEN_STRICT = ["standard_error", "random_bytes", "local_time", "conventions", "private_locks"]
 
 
 def assert_all_ok(command, **settings):
-    environment = os.environ | {"LC_ALL": "C", "TZ": "UTC"} | settings
+    environment = os.environ | {"LC_ALL": "C", "TZ": "UTC", "SDROB_STRICT": "0"} | settings
     result = subprocess.run(command, env=environment, text=True, capture_output=True)
     lines = result.stdout.splitlines()
     assert [line for line in lines if not line.endswith(": ok")] == []
@@ -25,8 +29,19 @@ def test_soft(variant):
     assert_all_ok([*RUN_TARGET, BUILT / variant / "driver"], SDROB_BACKEND="soft")
 
 
+@pytest.mark.parametrize("backend", ["soft", "off"])
+def test_in_another_locale(backend):
+    assert_all_ok([*RUN_TARGET, BUILT / "plain" / "driver"], SDROB_BACKEND=backend, **GERMAN)
+
+
+def test_strict():
+    command = [*RUN_TARGET, BUILT / "fortified" / "driver", *WORK_WHEN_STRICT]
+    assert_all_ok(command, SDROB_BACKEND="soft", SDROB_STRICT="1")
+
+
 @pytest.mark.skipif(os.environ.get("HAS_PKU") == "", reason="pku is for x86-64")
 def test_pku():
-    drivers = [BUILT / variant / "driver" for variant in VARIANTS]
-    script = 'for driver; do "$driver" || exit; done'
-    assert_all_ok([GUEST, "sh", "-c", script, "sh", *drivers], SDROB_BACKEND="pku")
+    script = f"""plain/driver && LC_ALL=C fortified/driver &&
+        SDROB_STRICT=1 clang/driver {" ".join(WORK_WHEN_STRICT)}"""
+    command = [GUEST, "sh", "-c", f'cd "$0" && {script}', BUILT]
+    assert_all_ok(command, SDROB_BACKEND="pku", **GERMAN)

@@ -1,7 +1,9 @@
 """The lists of libc's functions against the names that this machine's glibc has."""
 
+import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,7 +31,7 @@ def listed():
 def test_every_spelling_of_a_listed_function_is_listed():
     names = listed()
     spellings = {spelling.format(name) for name in names for spelling in SPELLINGS}
-    spellings.remove("strtof64")  # another function, for _Float64
+    spellings -= {"strtof64", "wcstof64"}  # other functions, for _Float64
     assert spellings & exported("libc.so.6") - names == set()
 
 
@@ -45,3 +47,25 @@ def test_a_listed_import_may_have_another_spelling(symbol, name, tmp_path):
     for listing, status in ((name, 0), ("strlen", 1)):
         imports.write_text(listing)
         assert subprocess.run(command, capture_output=True).returncode == status
+
+
+def test_every_wrapper_is_listed_and_every_listed_one_exists():
+    sys.path.insert(0, str(TOOLCHAIN))
+    from libc_table import WRAPPED
+
+    library = Path(os.environ["BUILD"]) / "lib" / "libsdrob.so.1"
+    wrappers = set(re.findall(r" sdrob_libc_(\w+)@@", output("nm", "--dynamic", library)))
+    assert WRAPPED - wrappers == set()
+    assert wrappers - listed() == set()
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["complex", "ctype", "fenv", "inttypes", "locale", "math", "string", "time", "uchar", "wctype"],
+)
+def test_a_header_of_the_c_standard_is_covered(header, tmp_path):
+    (tmp_path / "f.c").write_text(f"#include <{header}.h>")
+    output("gcc", "-std=c17", "-fsyntax-only", "-aux-info", tmp_path / "f.txt", tmp_path / "f.c")
+    declared = set(re.findall(r"extern .*?\b([a-z]\w+) \(", (tmp_path / "f.txt").read_text()))
+    assert declared
+    assert declared - listed() == set()

@@ -332,7 +332,54 @@ static void bad_requests_are_named(void) {
     close_model(&model);
 }
 
+static void the_cache_keeps_every_byte_and_loses_no_block(void) {
+    struct model model;
+    open_model(&model, 1024 * PAGE);
+    for (int step = 0; step < 2000; step++) {
+        struct allocation *slot = &model.slots[below(SLOTS)];
+        void *address = slot->address;
+        size_t size = random_size(11);
+        if (address == NULL) {
+            CHECK(tlsf_alloc_cached(&model.heap, size, &address) == TLSF_OK);
+            fill_slot(&model, slot, address, size);
+            continue;
+        }
+        CHECK(filled_with(address, slot->size, slot->fill));
+        enum tlsf_result result = tlsf_free_cached(&model.heap, address);
+        CHECK(result == (slot->size <= TLSF_CACHED_MAX ? TLSF_OK : TLSF_FOREIGN));
+        CHECK(result == TLSF_OK || tlsf_free(&model.heap, address, NULL) == TLSF_OK);
+        *slot = (struct allocation){0};
+    }
+    CHECK(tlsf_flush(&model.heap) == TLSF_OK);
+    check_model(&model);
+    close_model(&model);
+}
+
+static void the_cache_has_a_limit(void) {
+    struct model model;
+    open_model(&model, 2 * TLSF_CACHE_LIMIT);
+    for (size_t freed = 0; freed < 20 * TLSF_CACHE_LIMIT; freed += 100)
+        CHECK(tlsf_free_cached(&model.heap, allocate(&model, 100)) == TLSF_OK);
+    close_model(&model);
+}
+
 /* Damage */
+
+static void misuse_of_the_cache_is_reported(void) {
+    struct model model;
+    open_model(&model, 16 * PAGE);
+    void *twice = allocate(&model, 64), *overflowing = allocate(&model, 64), *address;
+    CHECK(tlsf_free_cached(&model.heap, twice) == TLSF_OK);
+    CHECK(tlsf_free_cached(&model.heap, twice) == TLSF_FOREIGN);
+    CHECK(tlsf_free(&model.heap, twice, NULL) == TLSF_CORRUPT);
+    memset(overflowing, 'A', 65);
+    CHECK(tlsf_free_cached(&model.heap, overflowing) == TLSF_FOREIGN);
+
+    *(void **)twice = &model;
+    CHECK(tlsf_alloc_cached(&model.heap, 64, &address) == TLSF_OK && address == twice);
+    CHECK(tlsf_alloc_cached(&model.heap, 64, &address) == TLSF_CORRUPT);
+    close_model(&model);
+}
 
 static void double_frees_and_overflows_are_reported(void) {
     struct model model;
@@ -458,7 +505,11 @@ static void use_damaged(struct model *model, size_t steps) {
         size_t dirty = 0;
         struct tlsf_span idle = {NULL, 0};
         enum tlsf_result result;
-        if (address == NULL) {
+        if (below(200) == 0)
+            tlsf_flush(&model->heap);
+        if (address == NULL && below(2) == 0) {
+            result = tlsf_alloc_cached(&model->heap, size, &address);
+        } else if (address == NULL) {
             result = tlsf_alloc(&model->heap, size, random_alignment(), &address, &dirty);
             CHECK(dirty <= size);
         } else if (below(4) == 0) {
@@ -466,7 +517,8 @@ static void use_damaged(struct model *model, size_t steps) {
         } else if (below(4) == 0) {
             result = tlsf_usable_size(&model->heap, address, &size);
         } else {
-            tlsf_free(&model->heap, address, &idle);
+            if (below(2) == 0 || tlsf_free_cached(&model->heap, address) == TLSF_FOREIGN)
+                tlsf_free(&model->heap, address, &idle);
             CHECK(idle.size == 0 || inside_pools(model, idle.start, idle.size));
             slot->address = NULL;
             continue;
@@ -488,6 +540,10 @@ static void attack_heap(bool concurrently) {
     open_model(&decoy, TLSF_POOL_MIN);
     CHECK(mprotect(decoy.table[0].base, TLSF_POOL_MIN, PROT_NONE) == 0);
     churn(&victim, 300, SLOTS, 11);
+    for (size_t i = 0; i < SLOTS; i += 4)
+        if (victim.slots[i].address &&
+            tlsf_free_cached(&victim.heap, victim.slots[i].address) == TLSF_OK)
+            victim.slots[i].address = NULL;
     attack.victim = &victim;
     attack.decoy = &decoy;
     find_targets(&attack);
@@ -575,6 +631,9 @@ int main(int argc, char **argv) {
     RUN(a_looped_free_list_is_reported, 1);
     RUN(every_forged_row_is_reported, 1);
     RUN(a_damaged_parent_takes_no_pools, 1);
+    RUN(the_cache_has_a_limit, 1);
+    RUN(misuse_of_the_cache_is_reported, 1);
+    RUN(the_cache_keeps_every_byte_and_loses_no_block, rounds);
     RUN(random_use_keeps_every_byte, rounds);
     RUN(a_heap_is_remade_over_garbage, rounds);
     RUN(merging_keeps_both_heaps, rounds);

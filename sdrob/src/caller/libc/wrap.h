@@ -25,4 +25,9 @@ static inline void require_if_given(const void *address, size_t size, const void
         sdrob_require_writable(address, size, frame);
 }
 
+/* The bytes in that many wide characters, or SIZE_MAX. */
+static inline size_t wide_bytes(size_t count) {
+    return count > SIZE_MAX / sizeof(wchar_t) ? SIZE_MAX : count * sizeof(wchar_t);
+}
+
 #endif

@@ -1,10 +1,15 @@
 /* In a domain, the malloc family uses that domain's heap. */
 #include "checked.h"
+#include "../wrap.h"
 
 #include <malloc.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+/* From this size, calloc asks the monitor, which leaves pages alone that were never used. */
+#define LARGE ((size_t)128 << 10)
 
 static void *or_enomem(void *block) {
     if (!block)
@@ -65,10 +70,10 @@ EXPORT void *sdrob_libc_calloc(size_t count, size_t size) {
     if (!in_domain())
         return calloc(count, size);
     size_t total;
-    void *block = __builtin_mul_overflow(count, size, &total) ? or_enomem(NULL) : allocate(total);
-    if (!block)
-        return NULL;
-    return memset(block, 0, total);
+    if (__builtin_mul_overflow(count, size, &total) || total >= LARGE)
+        return or_enomem(sdrob_calloc(SDROB_SELF, count, size));
+    void *block = allocate(total);
+    return block ? memset(block, 0, total) : NULL;
 }
 
 EXPORT void *sdrob_libc_realloc(void *block, size_t size) {
@@ -103,6 +108,16 @@ EXPORT int sdrob_libc_posix_memalign(void **result, size_t alignment, size_t siz
         return ENOMEM;
     *result = block;
     return 0;
+}
+
+EXPORT void *sdrob_libc_valloc(size_t size) {
+    return sdrob_libc_memalign((size_t)getpagesize(), size);
+}
+
+EXPORT size_t sdrob_libc_malloc_usable_size(void *block) {
+    if (!block)
+        return 0;
+    return is_ours(block) ? sdrob_current_usable_size(block) : malloc_usable_size(block);
 }
 
 EXPORT char *sdrob_libc_strdup(const char *text) {

@@ -6,11 +6,6 @@
 
 #define ANY_ROOM SIZE_MAX
 
-static void require_room(const void *to, size_t size, size_t room) {
-    if (size > room)
-        sdrob_require_room(to, size, room, FRAME);
-}
-
 /* Returns the end of the copy. */
 static char *copy(void *to, const void *from, size_t size, size_t room) {
     require_room(to, size, room);
@@ -154,3 +149,27 @@ EXPORT char *sdrob_libc___strcat_chk(char *to, const char *from, size_t room) {
 EXPORT char *sdrob_libc___strncat_chk(char *to, const char *from, size_t limit, size_t room) {
     return append(to, from, limit, room);
 }
+
+#if __GLIBC_PREREQ(2, 38)
+EXPORT size_t sdrob_libc___strlcpy_chk(char *to, const char *from, size_t size, size_t room) {
+    require_room(to, size, room);
+    size_t length = strlen(from);
+    if (size > 0)
+        *copy(to, from, length < size ? length : size - 1, ANY_ROOM) = '\0';
+    return length;
+}
+
+EXPORT size_t sdrob_libc___strlcat_chk(char *to, const char *from, size_t size, size_t room) {
+    require_room(to, size, room);
+    size_t used = strnlen(to, size);
+    return used + sdrob_libc___strlcpy_chk(to + used, from, size - used, ANY_ROOM);
+}
+
+EXPORT size_t sdrob_libc_strlcpy(char *to, const char *from, size_t size) {
+    return sdrob_libc___strlcpy_chk(to, from, size, ANY_ROOM);
+}
+
+EXPORT size_t sdrob_libc_strlcat(char *to, const char *from, size_t size) {
+    return sdrob_libc___strlcat_chk(to, from, size, ANY_ROOM);
+}
+#endif

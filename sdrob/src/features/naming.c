@@ -1,0 +1,149 @@
+/* The name comes from the caller's relocations: libc's own symbols do not cover the versions of a
+ * function that it chooses by processor, nor what a function calls inside libc. */
+#include "features/naming.h"
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/state.h"
+#if HAS_PKU
+#include "pku/call_site.h"
+#include "pku/unwind.h"
+#endif
+
+#define DEEPEST 64
+#define WRAPPER "sdrob_libc_"
+
+/* A loaded object, by one of its executable segments. */
+struct code {
+    const char *base;
+    size_t size;
+    uintptr_t bias;
+    const ElfW(Dyn) * dynamic;
+    const void *frames; /* .eh_frame_hdr */
+};
+
+static int find_segment(struct dl_phdr_info *object, size_t size, void *in_and_out) {
+    (void)size;
+    struct code *wanted = in_and_out, found = {.bias = object->dlpi_addr};
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        const char *base = as_pointer((long)(object->dlpi_addr + segment->p_vaddr));
+        if (segment->p_type == PT_DYNAMIC)
+            found.dynamic = (const void *)base;
+        if (segment->p_type == PT_GNU_EH_FRAME)
+            found.frames = base;
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            range_holds(base, segment->p_memsz, wanted->base, 1)) {
+            found.base = base;
+            found.size = segment->p_memsz;
+        }
+    }
+    if (found.base == NULL || found.dynamic == NULL)
+        return 0;
+    *wanted = found;
+    return 1;
+}
+
+/* The size is 0 if the address is not code. */
+static struct code code_at(const void *address) {
+    struct code code = {.base = address};
+    dl_iterate_phdr(find_segment, &code);
+    return code;
+}
+
+static uintptr_t dynamic_value(const struct code *code, long tag) {
+    for (const ElfW(Dyn) *entry = code->dynamic; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+/* The loader adds the bias only where it can write. */
+static const void *dynamic_table(const struct code *code, long tag) {
+    uintptr_t address = dynamic_value(code, tag);
+    return as_pointer((long)(address < code->bias ? address + code->bias : address));
+}
+
+/* The import that is bound at `slot`, or if that is NULL, to `target`. */
+static const char *import_name(const struct code *code, const void *slot, const void *target) {
+    static const long tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
+    const ElfW(Sym) *symbols = dynamic_table(code, DT_SYMTAB);
+    for (size_t t = 0; t < COUNT(tables); t++) {
+        const ElfW(Rela) *entry = dynamic_table(code, tables[t][0]);
+        for (size_t left = dynamic_value(code, tables[t][1]) / sizeof *entry; left > 0;
+             left--, entry++) {
+            const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(entry->r_info)];
+            const void *const *at = as_pointer((long)(code->bias + entry->r_offset));
+            if (symbol->st_name != 0 && ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT &&
+                (slot != NULL ? at == slot : *at == target))
+                return (const char *)dynamic_table(code, DT_STRTAB) + symbol->st_name;
+        }
+    }
+    return NULL;
+}
+
+#if HAS_PKU
+/* The function through which the code at `place` was entered from outside libc. */
+static const char *call_into(const struct code *libc, struct place place) {
+    const void *outermost = NULL;
+    for (int depth = 0; range_holds(libc->base, libc->size, place.pc, 1); depth++) {
+        outermost = (const char *)place.pc - (depth > 0);
+        if (depth == DEEPEST ||
+            !rob_leave_frame(&place, outermost, libc->frames, rob_self.current->stack))
+            return NULL;
+    }
+    struct code caller = code_at(place.pc);
+    const void *slot = rob_slot_called_before(place.pc, caller.base, caller.size);
+    const char *name = slot != NULL ? import_name(&caller, slot, NULL) : NULL;
+    Dl_info symbol;
+    return name == NULL && dladdr(outermost, &symbol) != 0 ? symbol.dli_sname : name;
+}
+#else
+/* On `soft`, checked code never enters libc unseen. */
+#define call_into(libc, place) ((void)(place), NULL)
+#endif
+
+/* A reason is static text, so each is kept for good. There are no more than the process imports. */
+static const char *joined(const char *reason, const char *name) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct text {
+        struct text *next;
+        char bytes[256];
+    } *texts;
+    struct text wanted, *found;
+    snprintf(wanted.bytes, sizeof wanted.bytes, "%s: %s", reason, name);
+    pthread_mutex_lock(&lock);
+    for (found = texts; found != NULL && strcmp(found->bytes, wanted.bytes) != 0;)
+        found = found->next;
+    if (found == NULL && (found = malloc(sizeof *found)) != NULL) {
+        wanted.next = texts;
+        *(texts = found) = wanted;
+    }
+    pthread_mutex_unlock(&lock);
+    return found != NULL ? found->bytes : reason;
+}
+
+void rob_name_function(struct sdrob_fault *fault, const struct place *place) {
+    const char *name = NULL, *reason = fault->reason;
+    if (fault->cause == SDROB_CAUSE_CONTROL_FLOW && reason != NULL && fault->address != NULL) {
+        struct code caller = code_at(fault->pc);
+        if (caller.size != 0 && code_at(fault->address).size != 0)
+            name = import_name(&caller, NULL, fault->address);
+    } else if (reason == NULL && !is_vault(rob_self.current->domain) &&
+               (fault->cause == SDROB_CAUSE_STORE || fault->cause == SDROB_CAUSE_SYSCALL)) {
+        struct code libc = code_at(gnu_get_libc_version);
+        reason = fault->cause == SDROB_CAUSE_STORE ? "libc writes outside the domain"
+                                                   : "libc makes a system call";
+        if (range_holds(libc.base, libc.size, fault->pc, 1))
+            name = call_into(&libc, *place);
+    }
+    if (name != NULL && strncmp(name, WRAPPER, strlen(WRAPPER)) == 0)
+        name += strlen(WRAPPER);
+    if (name != NULL)
+        fault->reason = joined(reason, name);
+}

@@ -1,0 +1,12 @@
+/* What a domain cannot do rolls back with the function's name. */
+#include "../cases.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#define REFUSED(name, call) ROLLS_BACK(name##_is_named, "control_flow store", #name, call)
+
+REFUSED(fopen, (void)OPAQUE(fopen("/dev/null", "r")));
+REFUSED(setenv, (void)OPAQUE(setenv("NAME", "value", 1)));
+REFUSED(exit, exit(OPAQUE(3)));
+REFUSED(fputc, (void)OPAQUE(fputc('x', stdin)));

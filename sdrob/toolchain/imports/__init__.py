@@ -1,0 +1,1 @@
+"""sdrob-imports: what in a library would roll back, before anyone runs it."""
