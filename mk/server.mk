@@ -78,7 +78,7 @@ images = $(BUILD)/obj/domain/$(1)-soft.o $(if $(HAS_PKU),$(BUILD)/obj/domain/$(o
 
 define link_isolated_server
 @$(CHECK_LAYERS) memcached/root/layers.txt -I memcached $(filter $(PRODUCT_ROOT) $(DEBUG_ROOT),$^)
-$(link_server) $(SDROB_LDLIBS) -Wl,--build-id \
+$(link_server) -flto-partition=one $(SDROB_LDLIBS) -Wl,--build-id \
 	$(if $(HAS_PKU),,-Xlinker --defsym=domain_main_pku=domain_main_soft)
 $(if $(HAS_PKU),@$(SDROB_INSPECT) --quiet $@)
 endef

@@ -11,6 +11,7 @@
 /* Items */
 #undef ITEM_set_cas
 #define ITEM_set_cas(it, cas) item_set_cas(it, cas)
+#define ITEM_change_cas(it, cas) item_set_cas(it, cas)
 #define ITEM_fill(to, from, size) GATE_CALL(copy, to, from, size)
 #define ITEM_set_exptime(it, time) GATE_CALL(item_set_exptime, it, time)
 #define ITEM_set_flag(it, flag) GATE_CALL(item_set_flag, it, flag, true)

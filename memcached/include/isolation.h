@@ -2,6 +2,8 @@
 #ifndef ISOLATION_H
 #define ISOLATION_H
 
+#include "recovery.h"
+
 /* Options. `list` is the rest of an -o argument; only its first option is looked at. */
 bool isolation_owns_option(const char *list);
 bool isolation_parse_option(const char *list);
@@ -55,13 +57,25 @@ ssize_t socket_send(int fd, const struct msghdr *message, int flags);
 /* Writes to the cache, as root makes them. domain/redirect.h turns each into a gate. */
 #ifndef IN_DOMAIN
 #define ITEM_fill(to, from, size) memcpy(to, from, size)
-#define ITEM_set_exptime(it, time) ((it)->exptime = (time))
-#define ITEM_set_flag(it, flag) ((it)->it_flags |= (flag))
+#define ITEM_set_flag(it, flag)                                                                    \
+    ((flag) == ITEM_STALE ? seal_edit(it) : (void)0, (it)->it_flags |= (flag))
 #define ITEM_clear_flag(it, flag) ((it)->it_flags &= ~(flag))
 #define EDITS_SETTINGS (void)0
 
+static inline void ITEM_set_exptime(item *it, rel_time_t exptime) {
+    if (it->exptime == exptime)
+        return;
+    seal_edit(it);
+    it->exptime = exptime;
+}
+
+static inline void ITEM_change_cas(item *it, uint64_t cas) {
+    seal_edit(it);
+    ITEM_set_cas(it, cas);
+}
+
 static inline void item_flush_before(rel_time_t oldest_live) {
-    settings.oldest_live = oldest_live;
+    recovery_note_flush(oldest_live);
     item_flush_expired();
 }
 #endif

@@ -48,8 +48,8 @@ def test_off_serves_and_does_not_isolate(start):
     assert server.wait() == -signal.SIGSEGV
 
 
-def test_a_fault_outside_a_domain_stays_fatal(start):
-    server = start(PRODUCT, wrapper=["prlimit", "--core=0"])
+def test_with_recovery_off_a_fault_outside_a_domain_is_fatal(start):
+    server = start(PRODUCT, "-o", "sdrob_recover=off", wrapper=["prlimit", "--core=0"])
     assert server.end(signal.SIGSEGV) == -signal.SIGSEGV
 
 

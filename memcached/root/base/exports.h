@@ -11,5 +11,8 @@ int upstream_read_chunks(conn *c);
 /* Closes the connection, at once or when its reads from extstore have returned. */
 void upstream_close(conn *c);
 void upstream_stop_gracefully(void);
+/* The signal that has asked the main loop to stop, or 0. */
+int upstream_stop_signal(void);
+struct event_base *upstream_main_base(void);
 
 #endif

@@ -36,3 +36,12 @@ void upstream_close(conn *c) {
 void upstream_stop_gracefully(void) {
     __atomic_store_n(&stop_main_loop, GRACE_STOP, __ATOMIC_RELAXED);
 }
+
+int upstream_stop_signal(void) {
+    int stop = __atomic_load_n(&stop_main_loop, __ATOMIC_RELAXED);
+    return stop == GRACE_STOP ? SIGUSR1 : stop == EXIT_NORMALLY ? SIGTERM : 0;
+}
+
+struct event_base *upstream_main_base(void) {
+    return main_base;
+}

@@ -18,7 +18,14 @@ struct options options = {
     .rollback_window = 60,
     .ban_time = 60,
     .log_rate = 10,
+    .recover = OPTION_UNSET,
+    .hang_limit_ms = OPTION_UNSET,
+    .max_outage = 30,
+    .max_recoveries = 5,
+    .recovery_window = 60,
 };
+
+const char *const recover_mode_names[] = {"off", "on", "file"};
 
 static const struct option_spec {
     const char *name;
@@ -27,6 +34,8 @@ static const struct option_spec {
         SWITCH,
         TEXT,
         NETWORKS,
+        RECOVER_MODE,
+        SEQUEL,
         NUMBER
     } kind;
     void *value; /* a long, but for TEXT and NETWORKS */
@@ -59,6 +68,18 @@ static const struct option_spec {
      "append the sdrob lines to this file, not to stderr"},
     {"sdrob_log_rate", NUMBER, &options.log_rate, 0, 1000000,
      "most rollback log lines per second (default: 10)"},
+    {"sdrob_on_max_rollbacks", SEQUEL, &options.on_max_rollbacks, 0, 0,
+     "then exit, or upgrade in place for a new address layout (default: exit)"},
+    {"sdrob_recover", RECOVER_MODE, &options.recover, 0, 0,
+     "keep the cache through any fault: on, off, or file for -e after a kill (default: on)"},
+    {"sdrob_hang_limit", NUMBER, &options.hang_limit_ms, 0, DAY * 1000,
+     "recover after this many ms without progress (default: 4000, 0: never)"},
+    {"sdrob_max_outage", NUMBER, &options.max_outage, 0, 365 * DAY,
+     "start empty after a pause of more seconds (default: 30, 0: never)"},
+    {"sdrob_max_recoveries", NUMBER, &options.max_recoveries, 0, MOST_RECOVERIES,
+     "act against repetition after this many in the window (default: 5, 0: never)"},
+    {"sdrob_recovery_window", NUMBER, &options.recovery_window, 1, 365 * DAY,
+     "that window, in seconds (default: 60)"},
 };
 
 #define SPEC_COUNT (sizeof(specs) / sizeof(specs[0]))
@@ -97,6 +118,18 @@ static bool parse_switch(const struct option_spec *spec, const char *text) {
     if (*(long *)spec->value || strcmp(text, "off") == 0 || strcmp(text, "0") == 0)
         return true;
     fprintf(stderr, "%s takes no value, or on, off, 1 or 0\n", spec->name);
+    return false;
+}
+
+/* The value is the word's index. */
+static bool parse_word(const struct option_spec *spec, const char *text, const char *const *words,
+                       long count, const char *choices) {
+    long *index = spec->value;
+    for (*index = 0; text != NULL && *index < count; ++*index) {
+        if (strcmp(text, words[*index]) == 0)
+            return true;
+    }
+    fprintf(stderr, "%s must be %s\n", spec->name, choices);
     return false;
 }
 
@@ -146,6 +179,12 @@ static bool parse(const char *name, const char *text) {
             return parse_network(spec, text);
         if (spec->kind == BACKEND)
             return parse_backend(spec, text);
+        if (spec->kind == RECOVER_MODE)
+            return parse_word(spec, text != NULL ? text : "on", recover_mode_names, 3,
+                              "on, off or file");
+        if (spec->kind == SEQUEL)
+            return parse_word(spec, text, (const char *[]){"exit", "upgrade"}, 2,
+                              "exit or upgrade");
         return spec->kind == SWITCH ? parse_switch(spec, text) : parse_number(spec, text);
     }
     fprintf(stderr, "Illegal suboption \"%s\"; memcached -h lists the sdrob options\n", name);

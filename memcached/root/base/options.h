@@ -6,6 +6,20 @@
 
 #define OPTION_UNSET (-1L)
 
+#define MOST_RECOVERIES 30
+
+enum {
+    RECOVER_OFF,
+    RECOVER_ON,
+    RECOVER_FILE
+};
+extern const char *const recover_mode_names[];
+
+enum {
+    THEN_EXIT,
+    THEN_UPGRADE
+};
+
 struct options {
     long backend; /* the first three may be OPTION_UNSET: the library's variables then apply */
     long strict;
@@ -20,6 +34,12 @@ struct options {
     const char *log; /* these three are NULL when off */
     const char *metrics;
     const char *capture;
+    long on_max_rollbacks;
+    long recover; /* this and the next are OPTION_UNSET until recovery_decide */
+    long hang_limit_ms;
+    long max_outage;     /* 0 is no bound */
+    long max_recoveries; /* 0 is no limit */
+    long recovery_window;
     bool time_limit_asked_for; /* by the option or the variable */
 };
 

@@ -3,6 +3,13 @@
 #define GATES_H
 
 #include "root/base/worker.h"
+#include "root/recovery/threads.h"
+
+/* For the time limit and for the watchdog. */
+static inline void note_progress(void) {
+    sdrob_progress();
+    pulse_beat();
+}
 
 extern const sdrob_gate_fn gate_table[GATE_COUNT];
 

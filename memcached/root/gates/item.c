@@ -80,13 +80,13 @@ static bool is_draft(const struct worker *w, const item *it) {
 long gate_item_set_cas(struct worker *w, item *it, uint64_t cas) {
     if (!is_draft(w, it))
         ledger_note_edit(find_locked(w, it));
-    ITEM_set_cas(it, cas);
+    ITEM_change_cas(it, cas);
     return 0;
 }
 
 long gate_item_set_exptime(struct worker *w, item *it, rel_time_t exptime) {
     ledger_note_edit(find_locked(w, it));
-    it->exptime = exptime;
+    ITEM_set_exptime(it, exptime);
     return 0;
 }
 
@@ -101,6 +101,8 @@ long gate_item_set_flag(struct worker *w, item *it, int flag, bool value) {
     ledger_borrow_lock(w, held->hash);
     if (holds_lock(w))
         ledger_note_edit(held);
+    if (flag == ITEM_STALE)
+        seal_edit(it);
     it->it_flags = value ? it->it_flags | flag : it->it_flags & ~flag;
     ledger_return_lock(w, held->hash);
     return 0;

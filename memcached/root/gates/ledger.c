@@ -122,6 +122,7 @@ static void undo(const struct held_item *held) {
     if (held->created) {
         do_item_unlink(it, held->hash);
     } else if (held->edited) {
+        seal_edit(it);
         it->it_flags = (it->it_flags & ~EDITABLE_FLAGS) | held->flags;
         it->exptime = held->exptime;
         ITEM_set_cas(it, held->cas);

@@ -89,7 +89,7 @@ static long read_from_client(struct worker *w, char *to, size_t size) {
     note_input(w, to, count);
     w->response_credit += count;
     if (count > 0)
-        sdrob_progress();
+        note_progress();
     return count;
 }
 
@@ -146,7 +146,7 @@ static ssize_t read_chunk(conn *c, void *to, size_t size) {
     ssize_t count = connections_read(c, to, size);
     note_input(current_worker, to, count);
     if (count > 0)
-        sdrob_progress();
+        note_progress();
     return count;
 }
 
@@ -215,7 +215,7 @@ long gate_transmit(struct worker *w) {
     bool moved;
     int result = upstream_transmit(c, &moved);
     if (moved)
-        sdrob_progress();
+        note_progress();
     if (c->state != conn_mwrite)
         copy->state = c->state;
     copy->ev_flags = c->ev_flags;

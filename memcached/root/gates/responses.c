@@ -10,7 +10,7 @@ long gate_response_start(struct worker *w) {
     /* Each response answers at least one byte, so a runaway loop cannot use up the memory. */
     require(w->response_credit > 0, "more responses than requests");
     w->response_credit--;
-    sdrob_progress();
+    note_progress();
     response_commit(w);
     accept_protocol(w);
     if (unlikely(!resp_start(c)))

@@ -105,7 +105,7 @@ const char *describe_memory(const struct worker *w, const struct sdrob_fault *fa
                    : "none";
 
     int owner = sdrob_owner(address);
-    if (owner == SLABS_DOMAIN)
+    if (owner == SLABS_DOMAIN || recovery_keeps(address))
         return "slabs";
     if (owner == HASH_TABLE_DOMAIN)
         return "hash_table";

@@ -1,5 +1,6 @@
 #include "root/report/limit.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 #include "memcached.h"
@@ -58,8 +59,13 @@ void limit_note_rollback(void) {
     uint64_t oldest = recent[count % limit];
     if (!reached && count >= limit && now - oldest <= options.rollback_window * NS_PER_SECOND) {
         __atomic_store_n(&reached, true, __ATOMIC_RELAXED);
-        log_exit();
-        upstream_stop_gracefully();
+        if (options.on_max_rollbacks == THEN_UPGRADE) {
+            log_notice("%ld rollbacks: upgrading in place, for a new address layout", (long)limit);
+            kill(getpid(), SIGUSR2);
+        } else {
+            log_exit();
+            upstream_stop_gracefully();
+        }
     }
     pthread_mutex_unlock(&lock);
 }

@@ -119,6 +119,10 @@ void log_notice(const char *format, ...) {
     log_line(text, size + 1);
 }
 
+bool log_is_behind(void) {
+    return __atomic_load_n(&queued, __ATOMIC_RELAXED) > 0;
+}
+
 void log_drain(void) {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);

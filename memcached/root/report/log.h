@@ -22,6 +22,9 @@ bool log_line(const char *text, size_t size);
 /* Queues a line of prose, after "sdrob: ". */
 void log_notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Whether lines are waiting. Safe in a signal handler. */
+bool log_is_behind(void);
+
 /* Waits until the queue is empty, but for a second at most. It runs by itself at exit. */
 void log_drain(void);
 

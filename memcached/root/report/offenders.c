@@ -9,31 +9,33 @@
 /* When all are in use, a new offender replaces the one that would be forgotten first. */
 #define MAX_OFFENDERS 1024
 
-static struct offender {
-    struct in6_addr address;
-    long offences;
-    uint64_t forget_ns;
-} offenders[MAX_OFFENDERS];
-static size_t offender_count;
-static _Atomic uint64_t bans, refused;
+static struct {
+    struct offender {
+        struct in6_addr address;
+        long offences;
+        uint64_t forget_ns;
+    } all[MAX_OFFENDERS];
+    size_t count;
+    _Atomic uint64_t bans, refused;
+} known;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct offender *find(const struct in6_addr *address, uint64_t now) {
-    for (size_t i = 0; i < offender_count; i++) {
-        if (offenders[i].forget_ns > now && IN6_ARE_ADDR_EQUAL(&offenders[i].address, address))
-            return &offenders[i];
+    for (size_t i = 0; i < known.count; i++) {
+        if (known.all[i].forget_ns > now && IN6_ARE_ADDR_EQUAL(&known.all[i].address, address))
+            return &known.all[i];
     }
     return NULL;
 }
 
 static struct offender *add(const struct in6_addr *address, uint64_t now) {
-    struct offender *slot = &offenders[0];
-    for (size_t i = 1; i < offender_count; i++) {
-        if (offenders[i].forget_ns < slot->forget_ns)
-            slot = &offenders[i];
+    struct offender *slot = &known.all[0];
+    for (size_t i = 1; i < known.count; i++) {
+        if (known.all[i].forget_ns < slot->forget_ns)
+            slot = &known.all[i];
     }
-    if (offender_count < MAX_OFFENDERS && (offender_count == 0 || slot->forget_ns > now))
-        slot = &offenders[offender_count++];
+    if (known.count < MAX_OFFENDERS && (known.count == 0 || slot->forget_ns > now))
+        slot = &known.all[known.count++];
     *slot = (struct offender){.address = *address};
     return slot;
 }
@@ -45,7 +47,7 @@ static void announce_ban(const struct sockaddr_in6 *peer) {
     json_number(&line, "faults", options.ban_after);
     json_number(&line, "seconds", options.ban_time);
     json_log(&line);
-    bans++;
+    known.bans++;
 }
 
 void offenders_note(const struct sockaddr_in6 *peer) {
@@ -72,15 +74,30 @@ bool isolation_refuses_peer(const struct sockaddr_storage *peer) {
     pthread_mutex_lock(&lock);
     const struct offender *offender = find(&address, now);
     bool banned = offender != NULL && offender->offences >= options.ban_after;
-    refused += banned;
+    known.refused += banned;
     pthread_mutex_unlock(&lock);
     return banned;
 }
 
 uint64_t offenders_refused(void) {
-    return refused;
+    return known.refused;
 }
 
 uint64_t offenders_banned(void) {
-    return bans;
+    return known.bans;
+}
+
+void *offenders_memory(size_t *size) {
+    *size = sizeof(known);
+    return &known;
+}
+
+void offenders_check_memory(void) {
+    uint64_t latest = monotonic_ns() + options.ban_time * NS_PER_SECOND;
+    if (known.count > MAX_OFFENDERS)
+        known.count = MAX_OFFENDERS;
+    for (size_t i = 0; i < known.count; i++) {
+        if (known.all[i].forget_ns > latest)
+            known.all[i].forget_ns = 0;
+    }
 }

@@ -10,4 +10,8 @@ void offenders_note(const struct sockaddr_in6 *peer);
 uint64_t offenders_refused(void);
 uint64_t offenders_banned(void);
 
+/* What outlasts a recovery. After filling it from a faulting image, check it. */
+void *offenders_memory(size_t *size);
+void offenders_check_memory(void);
+
 #endif

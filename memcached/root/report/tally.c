@@ -33,6 +33,11 @@ void tally_rollback(enum sdrob_cause cause, uint64_t latency_ns) {
     pthread_mutex_unlock(&lock);
 }
 
+void *tally_memory(size_t *size) {
+    *size = sizeof(totals);
+    return &totals;
+}
+
 void isolation_stats(ADD_STAT add_stats, void *c) {
     pthread_mutex_lock(&lock);
     struct totals now = totals;
@@ -57,5 +62,6 @@ void isolation_stats(ADD_STAT add_stats, void *c) {
     APPEND_STAT("sdrob_captures", "%" PRIu64, capture_count());
     APPEND_STAT("sdrob_bans", "%" PRIu64, offenders_banned());
     APPEND_STAT("sdrob_banned_connections", "%" PRIu64, offenders_refused());
+    recovery_stats(add_stats, c);
     add_stats(NULL, 0, NULL, 0, c);
 }

@@ -7,4 +7,7 @@
 
 void tally_rollback(enum sdrob_cause cause, uint64_t latency_ns);
 
+/* What outlasts a recovery. */
+void *tally_memory(size_t *size);
+
 #endif

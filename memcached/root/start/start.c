@@ -9,8 +9,11 @@
 #include "root/base/assumptions.h"
 #include "root/base/executable.h"
 #include "root/base/fail.h"
+#include "root/base/launch.h"
 #include "root/base/options.h"
 #include "root/base/worker.h"
+#include "root/recovery/arena.h"
+#include "root/recovery/steps.h"
 #include "root/report/capture.h"
 #include "root/report/limit.h"
 #include "root/report/log.h"
@@ -53,10 +56,11 @@ static void start_library(void) {
     must(result);
 }
 
-static void announce(void) {
+static void announce(const char *no_recovery) {
     long backend = sdrob_get(SDROB_SET_BACKEND);
     int keys = sdrob_key_count() - DATA_DOMAINS;
     char not_pku[REASON_SIZE] = "";
+    char not_recovering[REASON_SIZE] = "";
     if (backend == SDROB_BACKEND_OFF) {
         log_notice("backend=off: requests are not isolated; version=" SDROB_RELEASE);
         return;
@@ -64,16 +68,20 @@ static void announce(void) {
     if (sdrob_fallback_reason() != NULL)
         snprintf(not_pku, sizeof(not_pku), " workers=%d (not pku: %s)", settings.num_threads,
                  sdrob_fallback_reason());
-    log_notice("backend=%s strict=%s time_limit_ms=%ld scrub=%s version=" SDROB_RELEASE "%s%s",
+    if (no_recovery != NULL)
+        snprintf(not_recovering, sizeof(not_recovering), " (no recovery: %s)", no_recovery);
+    log_notice("backend=%s strict=%s time_limit_ms=%ld scrub=%s recover=%s version=%s%s%s%s",
                sdrob_backend_name(backend), sdrob_get(SDROB_SET_STRICT) ? "on" : "off",
-               sdrob_get(SDROB_SET_TIME_LIMIT_MS), options.scrub ? "on" : "off", not_pku,
-               no_time_limit);
+               sdrob_get(SDROB_SET_TIME_LIMIT_MS), options.scrub ? "on" : "off",
+               recover_mode_names[options.recover], SDROB_RELEASE, not_pku, no_time_limit,
+               not_recovering);
     if (backend == SDROB_BACKEND_PKU && settings.num_threads > keys)
         log_notice("%d workers take turns with %d protection keys, which is safe but slow; "
                    "use fewer workers, or -o sdrob_backend=soft",
                    settings.num_threads, keys);
     if (settings.proxy_enabled)
-        log_notice("the proxy runs unisolated: a fault in it stops the server");
+        log_notice("the proxy runs unisolated: a fault in it %s",
+                   options.recover == RECOVER_OFF ? "stops the server" : "costs a recovery");
 }
 
 static void refuse_protections_when_off(void) {
@@ -102,7 +110,7 @@ void isolation_start(bool detaches) {
     if (settings.drop_privileges && (settings.proxy_enabled || settings.sasl))
         fail_to_start("drop_privileges forbids the sockets that %s opens",
                       settings.sasl ? "SASL" : "the proxy");
-    if (settings.memory_file != NULL)
+    if (settings.memory_file != NULL && !recovery_is_successor())
         require_room_for_restart_file(settings.memory_file);
     must(sdrob_set(SDROB_SET_VAULT_KEYS, 0));
     must(sdrob_set(SDROB_SET_KEYS_WANTED, settings.num_threads + DATA_DOMAINS));
@@ -118,9 +126,11 @@ void isolation_start(bool detaches) {
     must(sdrob_create(SLABS_DOMAIN, SDROB_DATA_DOMAIN));
     must(sdrob_create(HASH_TABLE_DOMAIN, SDROB_DATA_DOMAIN));
     executable_locate();
+    const char *no_recovery = recovery_decide();
     metrics_open();
     capture_open();
-    announce();
+    if (!recovery_is_successor() || launch_arrival() == ARRIVAL_UPGRADE)
+        announce(no_recovery);
     if (detaches && settings.verbose == 0 && options.log == NULL)
         log_notice("-d discards the lines about faults; keep them with -o sdrob_log=FILE");
     if (detaches)
@@ -135,9 +145,12 @@ void isolation_start_reporter(void) {
 }
 
 void *isolation_alloc_slab_page(size_t size) {
-    return sdrob_reserve(SLABS_DOMAIN, size);
+    return arena.base != NULL ? arena_add_page() : sdrob_reserve(SLABS_DOMAIN, size);
 }
 
 void isolation_free_slab_page(void *page) {
-    sdrob_release(SLABS_DOMAIN, page);
+    if (arena.base != NULL)
+        arena_release_page(page);
+    else
+        sdrob_release(SLABS_DOMAIN, page);
 }

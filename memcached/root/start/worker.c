@@ -6,6 +6,7 @@
 #include "root/base/fail.h"
 #include "root/base/options.h"
 #include "root/gates/gates.h"
+#include "root/recovery/threads.h"
 #include "root/report/capture.h"
 #include "root/report/log.h"
 
@@ -53,6 +54,7 @@ static void make_domain(LIBEVENT_THREAD *thread, long backend) {
 void isolation_start_worker(LIBEVENT_THREAD *thread) {
     static _Atomic int started;
     long backend = sdrob_get(SDROB_SET_BACKEND);
+    threads_add_worker(thread);
     if (backend != SDROB_BACKEND_OFF)
         make_domain(thread, backend);
     if (++started == settings.num_threads)

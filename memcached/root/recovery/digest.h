@@ -1,0 +1,16 @@
+/* The checksum of everything that outlasts an image: upstream's copy of XXH3. */
+#ifndef DIGEST_H
+#define DIGEST_H
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* The version of all that one image leaves to the next: the environment, the hand-over memory, the
+ * state file and the seals. A binary that raises it must still read the older ones. */
+#define HANDOVER_FORMAT 1
+
+static inline uint64_t digest(const void *bytes, size_t size, uint64_t seed) {
+    return XXH3_64bits_withSeed(bytes, size, seed);
+}
+
+#endif

@@ -1,0 +1,96 @@
+#include "root/recovery/restart_file.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "root/recovery/arena.h"
+#include "root/recovery/seal.h"
+
+static intptr_t shift;
+static bool has_its_size;
+
+void restart_file_measure(void) {
+    struct stat file;
+    has_its_size =
+        stat(settings.memory_file, &file) == 0 && file.st_size == (off_t)settings.maxbytes;
+}
+
+static item *here(const item *old) {
+    return (item *)((uintptr_t)old + shift);
+}
+
+/* A chunked item's own class is that of its LRU list. */
+static int class_claimed(item *slot) {
+    if ((slot->it_flags & (ITEM_CHUNKED | ITEM_SLABBED)) == ITEM_CHUNKED)
+        return ((item_chunk *)ITEM_schunk(slot))->orig_clsid;
+    return ITEM_clsid(slot);
+}
+
+static bool is_neighbour(const item *it, const item *old, bool is_next) {
+    int class_id;
+    const item *other = here(old);
+    return old == NULL ||
+           (arena_slot_size(other, &class_id) != 0 && (other->it_flags & ITEM_LINKED) &&
+            other->slabs_clsid == it->slabs_clsid &&
+            here(is_next ? other->prev : other->next) == it);
+}
+
+static bool slot_is_sound(item *slot, int class_id) {
+    if (class_claimed(slot) != class_id || !slabs_class_check(ITEM_clsid(slot)) ||
+        ITEM_clsid(slot) == SLAB_GLOBAL_PAGE_POOL)
+        return false;
+    if (!(slot->it_flags & ITEM_LINKED))
+        return true;
+    return !(slot->it_flags & (ITEM_SLABBED | ITEM_CHUNK)) && slot->refcount > 0 &&
+           seal_item_is_sound(slot, slabs_size(class_id), shift,
+                              (const item *)((uintptr_t)slot - shift)) &&
+           is_neighbour(slot, slot->next, true) && is_neighbour(slot, slot->prev, false);
+}
+
+static bool accept_page(char *page, int class_id, bool has_seals, uint64_t *dropped) {
+    size_t room = slabs_size(class_id);
+    for (size_t offset = 0; offset + room <= (size_t)settings.slab_page_size; offset += room) {
+        item *slot = (item *)(page + offset);
+        if (!slot_is_sound(slot, class_id))
+            return false;
+        if (!(slot->it_flags & ITEM_LINKED))
+            continue;
+        if (!has_seals) {
+            seal_loaded(slot, shift);
+        } else if (!seal_holds(slot, shift)) {
+            *dropped += !item_is_flushed(slot);
+            seal_break(slot);
+            slot->exptime = 1;
+        }
+    }
+    return true;
+}
+
+bool restart_file_accept(uintptr_t old_base, bool has_seals, uint64_t *dropped) {
+    if (!has_its_size)
+        return false;
+    shift = (intptr_t)((uintptr_t)arena.base - old_base);
+    for (size_t page = 0; page < arena.pages; page++) {
+        int class_id = class_claimed((item *)arena_page(page));
+        if (!slabs_class_check(class_id))
+            return false;
+        arena_set_class(page, class_id);
+    }
+    for (size_t page = 0; page < arena.pages; page++) {
+        int class_id = arena_class(page);
+        if (class_id >= POWER_SMALLEST &&
+            !accept_page(arena_page(page), class_id, has_seals, dropped))
+            return false;
+    }
+    return true;
+}
+
+/* A server that starts clean wipes each page that it uses, and only the first header of the others.
+ * Their seals would hold, for keys that it has since deleted or replaced. */
+void restart_file_forget_cleared_pages(void) {
+    static const char cleared[sizeof(item)];
+    for (size_t page = 0; page < arena.pages; page++) {
+        if (memcmp(arena_page(page), cleared, sizeof(cleared)) == 0)
+            arena_set_class(page, SLAB_GLOBAL_PAGE_POOL);
+    }
+}

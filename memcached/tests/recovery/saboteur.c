@@ -1,0 +1,106 @@
+/* Preloaded into the product, this stands for a bug outside the domain: at a call of libc that the
+ * test names, on a thread that it names, it goes wrong. saboteur.py writes the orders. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+static struct orders {
+    _Atomic int times;
+    char call[32], thread[16], deed[16];
+} *orders;
+
+static __attribute__((constructor)) void map_orders(void) {
+    const char *path = getenv("SABOTEUR_ORDERS");
+    int fd = path != NULL ? open(path, O_RDWR) : -1;
+    if (fd < 0)
+        abort();
+    orders = mmap(NULL, sizeof(*orders), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+}
+
+static volatile int forever = 1;
+
+static int recurse(const volatile char *outer) { /* NOLINT(misc-no-recursion) */
+    volatile char frame[256] = {*outer};
+    return forever ? recurse(frame) + frame[0] : 0;
+}
+
+static void free_twice(void) {
+    void *volatile block = malloc(32);
+    free(block);
+    free(block); /* NOLINT(clang-analyzer-unix.Malloc) */
+}
+
+static void deadlock(void) {
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    pthread_mutex_lock(&mutex);
+}
+
+static void smash_stack(void) {
+    memset((char *)__builtin_frame_address(0), 'A', 256);
+}
+
+static void commit(const char *deed) {
+    static int *volatile nowhere;
+    if (strcmp(deed, "segv") == 0)
+        *nowhere = 1; /* NOLINT(clang-analyzer-core.NullDereference) */
+    else if (strcmp(deed, "overflow") == 0)
+        recurse("");
+    else if (strcmp(deed, "heap") == 0)
+        free_twice();
+    else if (strcmp(deed, "smash") == 0)
+        ((void (*volatile)(void))smash_stack)();
+    else if (strcmp(deed, "deadlock") == 0)
+        deadlock();
+    else if (strcmp(deed, "dawdle") == 0)
+        usleep(1200000);
+    else if (strcmp(deed, "exit") == 0)
+        exit(EXIT_FAILURE);
+    while (strcmp(deed, "spin") == 0 && forever) {
+    }
+}
+
+static void *passing(const char *call, void **real) {
+    char thread[16] = "main";
+    if (orders != NULL && orders->times > 0 && strcmp(call, orders->call) == 0) {
+        if (gettid() != getpid())
+            prctl(PR_GET_NAME, thread);
+        if (strcmp(thread, orders->thread) == 0 && orders->times-- > 0)
+            commit(orders->deed);
+    }
+    if (*real == NULL)
+        *real = dlsym(RTLD_NEXT, call);
+    return *real;
+}
+
+#define PASS(name, ...)                                                                            \
+    static void *real;                                                                             \
+    return ((__typeof__(&name))passing(#name, &real))(__VA_ARGS__) /* NOLINT */
+
+int pthread_mutex_lock(pthread_mutex_t *mutex) {
+    PASS(pthread_mutex_lock, mutex);
+}
+
+int epoll_wait(int fd, struct epoll_event *events, int count, int timeout) {
+    PASS(epoll_wait, fd, events, count, timeout);
+}
+
+/* The server calls this as it starts, before it touches an item. */
+ssize_t getrandom(void *buffer, size_t size, unsigned flags) {
+    PASS(getrandom, buffer, size, flags);
+}
+
+/* The server calls this only as it takes items back. */
+int sched_getaffinity(pid_t process, size_t size, cpu_set_t *set) {
+    PASS(sched_getaffinity, process, size, set);
+}
