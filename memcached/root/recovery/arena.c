@@ -23,7 +23,7 @@
 struct arena arena;
 static int memory = -1;
 static char *place;
-static uint16_t *table; /* a page's class and its complement, or 0 if it is absent */
+static uint16_t *table; /* a page's class and a check, or 0 if it is absent */
 static size_t capacity;
 static size_t first_absent; /* or below it */
 
@@ -101,12 +101,13 @@ bool recovery_keeps(const void *address) {
     return number_of(address) < arena.pages;
 }
 
-static uint16_t entry_for(int class_id) {
-    return (uint16_t)(~(unsigned)class_id << 8 | (unsigned)class_id);
+/* The check covers the page's number, so that a copy of a neighbour's entry is no entry. */
+static uint16_t entry_for(size_t number, int class_id) {
+    return (uint16_t)((0x80 | (number ^ (unsigned)class_id)) << 8 | (unsigned)class_id);
 }
 
 void arena_set_class(size_t number, int class_id) {
-    table[number] = entry_for(class_id);
+    table[number] = entry_for(number, class_id);
 }
 
 void *arena_add_page(void) {
@@ -149,7 +150,7 @@ int arena_class(size_t number) {
     int class_id = (uint8_t)table[number];
     if (table[number] == 0)
         return PAGE_ABSENT;
-    bool is_whole = table[number] == entry_for(class_id) && slabs_class_check(class_id);
+    bool is_whole = table[number] == entry_for(number, class_id) && slabs_class_check(class_id);
     return is_whole ? class_id : SLAB_GLOBAL_PAGE_POOL;
 }
 

@@ -77,9 +77,11 @@ static void judge_repetition(struct past *past) {
                                           .gives_up = true};
 }
 
-/* The ceiling is lost, but no server hands out four ids a microsecond. */
+/* The ceiling is lost, but no server uses up an id a nanosecond, even with those that it skips. */
 static uint64_t cas_from_the_time(void) {
-    return (uint64_t)time(NULL) * 4000000;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
 void estate_open(void) {

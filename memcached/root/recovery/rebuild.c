@@ -203,7 +203,8 @@ static void adopt_pages(void) {
             continue;
         if (class_id < POWER_SMALLEST) {
             class_id = SLAB_GLOBAL_PAGE_POOL;
-            memset(arena_page(page), 0, sizeof(item)); /* how a restart file marks such a page */
+            /* As a restart file marks such a page. This also replaces a damaged entry. */
+            recovery_clear_page(arena_page(page), sizeof(item), (unsigned)class_id);
         }
         if (!upstream_adopt_page(arena_page(page), (unsigned)class_id))
             fail_to_start("no memory to take the items back");

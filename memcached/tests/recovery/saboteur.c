@@ -64,6 +64,8 @@ static void commit(const char *deed) {
         deadlock();
     else if (strcmp(deed, "dawdle") == 0)
         usleep(1200000);
+    else if (strcmp(deed, "hesitate") == 0)
+        usleep(100000);
     else if (strcmp(deed, "exit") == 0)
         exit(EXIT_FAILURE);
     while (strcmp(deed, "spin") == 0 && forever) {

@@ -210,6 +210,31 @@ def test_the_state_outlasts_damage_to_one_copy(start, copies):
     assert int(client.command(b"ms key 1 c\r\nx").split(b" c")[1]) > cas
 
 
+def test_no_cas_id_is_used_twice_however_often_the_state_is_lost(start):
+    server = start(PRODUCT, *UNLIMITED)
+    client, ids = server.connect(), []
+    for _ in range(6):
+        with mapped(memfd(server.pid, "sdrob-handover"), 8192, STATE_OFFSET) as memory:
+            memory[:] = bytes(8192)
+        server.recover()
+        ids.append(int(client.command(b"ms key 1 c\r\nx").split(b" c")[1]))
+    assert ids == sorted(set(ids))
+
+
+@pytest.mark.parametrize("second", ["the same bit", "the next entry"])
+def test_a_page_lost_to_damage_does_not_come_back_with_more(start, second):
+    server = start(PRODUCT, "-o", "slab_automove=0")
+    client = server.connect()
+    client.set_many({b"%d" % i: bytes(400_000) for i in range(4)})  # two pages of one class
+    with mapped(memfd(server.pid, "sdrob-handover"), 4096, STATE_OFFSET + 8192) as table:
+        table[0] ^= 1
+        server.recover()
+        assert client.command(b"delete 0") == b"NOT_FOUND"
+        table[:2] = table[2:4] if second == "the next entry" else bytes([table[0] ^ 1, table[1]])
+    server.recover()
+    assert client.get_many([b"0", b"3"]).keys() == {b"3"}
+
+
 def test_recently_used_items_are_evicted_last(start):
     server = start(PRODUCT, "-m", "4", "-o", "no_lru_maintainer")
     client = server.connect()
@@ -248,6 +273,15 @@ def test_the_memory_limit_stays_and_released_pages_go_back_to_the_system(start):
     server.recover()
     assert client.stats("slabs")["total_malloced"] == str(8 << 20)
     assert_whole(filled(server))
+
+
+def test_a_hash_table_that_grows_at_once_waits_for_a_slow_worker(start_sabotaged, saboteur):
+    server = start_sabotaged("-o", "hashpower=12,sdrob_hang_limit=0")
+    client = server.connect()
+    client.set_many({b"%d" % i: b"x" for i in range(100_000)})
+    saboteur.order("hesitate", "mc-worker", times=35)  # through its start, and beyond
+    server.recover()
+    assert client.get(b"7") == b"x"
 
 
 def test_the_hash_table_keeps_its_size(start):

@@ -129,6 +129,18 @@ def test_tls_with_a_key_that_only_root_can_read(start, tmp_path):
     assert Path(f"/proc/{server.pid}/mem").stat().st_uid == 0
 
 
+def test_a_reload_that_crashes_the_proxy_is_not_played_again(start, tmp_path):
+    """Upstream aborts on a function among the pools, which it cannot copy to a worker."""
+    routes = tmp_path / "routes.lua"
+    text = "function mcp_config_pools() return {} end function mcp_config_routes() end"
+    routes.write_text(text)
+    server = start(PRODUCT, "-o", f"proxy_config={routes}", wrapper=["prlimit", "--core=0"])
+    client = filled(server)
+    routes.write_text(text.replace("{}", "{ print }"))
+    assert server.recover(signal.SIGHUP)["cause"] == "abort"
+    assert_whole(client)
+
+
 @BOTH
 def test_the_proxy_keeps_its_connections_tags_and_last_good_routes(start, tmp_path, how):
     routes = tmp_path / "routes.lua"
