@@ -83,6 +83,7 @@ INJECTED_TESTS := memcached/tests/campaign/test_causes.py memcached/tests/campai
 IN_GUEST := SDROB_BACKEND=pku scripts/pku-guest.sh --timeout 7200
 FUZZ_SECONDS ?= 30
 CAMPAIGN_SEED ?= 1
+KEEP_FIGURES = scripts/keep-figures.sh $(BUILD)/campaigns/$@.md
 RUN_CAMPAIGN = $(CAMPAIGN) --seed $(CAMPAIGN_SEED) $(if $(CAMPAIGN_FAULTS),--faults $(CAMPAIGN_FAULTS))
 
 CAMPAIGN_TESTS := test-faults test-faults-pku test-fuzz
@@ -108,16 +109,23 @@ test-fuzz:
 		memcached/tests/campaign/test_gate_regressions.py memcached/tests/campaign/test_refusals.py
 
 test-campaign:
-	SDROB_BACKEND=soft $(RUN_CAMPAIGN)
+	SDROB_BACKEND=soft $(KEEP_FIGURES) $(RUN_CAMPAIGN)
 
 test-campaign-strict:
-	SDROB_STRICT=1 SDROB_BACKEND=soft $(RUN_CAMPAIGN)
+	SDROB_STRICT=1 SDROB_BACKEND=soft $(KEEP_FIGURES) $(RUN_CAMPAIGN)
 
 test-campaign-pku:
-	$(IN_GUEST) $(RUN_CAMPAIGN)
+	$(KEEP_FIGURES) env $(IN_GUEST) $(RUN_CAMPAIGN)
 
 test-campaign-pku-strict:
-	SDROB_STRICT=1 $(IN_GUEST) $(RUN_CAMPAIGN)
+	SDROB_STRICT=1 $(KEEP_FIGURES) env $(IN_GUEST) $(RUN_CAMPAIGN)
 
 test-fuzz-long:
 	$(CAMPAIGN).fuzz --seconds $(FUZZ_SECONDS) --seed $(CAMPAIGN_SEED)
+
+.PHONY: campaign-results
+campaign-results:
+	{ printf '# Campaigns\n\nThe last run of each, collected by `make campaign-results`. The methods are\n'; \
+		echo 'in docs/fault-campaign.md and docs/recovery-campaign.md.'; \
+		cat $(BUILD)/campaigns/*.md; } >$(BUILD)/campaigns.md
+	cp $(BUILD)/campaigns.md $(RESULTS)/campaigns.md

@@ -1,0 +1,51 @@
+"""Wild writes to the memory that outlasts an image. Most are aimed at what is in use."""
+
+import mmap
+import random
+import re
+
+from mcsdrob.recovery.process import HANDOVER, SLABS, written_parts
+
+_ITEM_HEADER = 56  # with the CAS id
+_MODEL_KEY = re.compile(rb"model:")  # also of items that were deleted or replaced
+_NOT_ZERO = re.compile(rb"[^\0]")
+
+
+def _place(choices: random.Random, memory: mmap.mmap, parts: list[range], name: str) -> int:
+    part = choices.choice(parts)
+    anywhere = choices.choice(part)
+    if name == HANDOVER:
+        anywhere -= anywhere % mmap.PAGESIZE
+    pattern, spread = (_MODEL_KEY, 100) if name == SLABS else (_NOT_ZERO, 200)
+    found = pattern.search(memory, anywhere, part.stop)
+    if found is None or choices.random() < 0.2:
+        return choices.choice(part)
+    offset = choices.randrange(-_ITEM_HEADER, 0) if name == SLABS else 0
+    offset += choices.choice([0, choices.randrange(8), choices.randrange(spread)])
+    return min(max(found.start() + offset, part.start), part.stop - 1)
+
+
+def _junk(choices: random.Random, memory: mmap.mmap, place: int, elsewhere: int) -> bytes:
+    size = choices.choice([1, 1, 2, 4, 8, 8, 64, 300, 5000])
+    return choices.choice(
+        [
+            bytes([memory[place] ^ 1 << choices.randrange(8)]),
+            bytes([choices.randrange(10)]),
+            bytes(size),
+            b"\xff" * size,
+            choices.randbytes(size),
+            memory[elsewhere : elsewhere + size],
+        ]
+    )
+
+
+def overwrite(pid: int, choices: random.Random) -> int:
+    """Returns the number of writes. The server must be stopped."""
+    counts = {SLABS: choices.randint(1, 20), HANDOVER: choices.choice([0, 0, 1, 1, 2, 4])}
+    for name, count in counts.items():
+        with written_parts(pid, name) as (memory, parts):
+            for _ in range(count):
+                place, elsewhere = (_place(choices, memory, parts, name) for _ in range(2))
+                junk = _junk(choices, memory, place, elsewhere)[: len(memory) - place]
+                memory[place : place + len(junk)] = junk
+    return sum(counts.values())
