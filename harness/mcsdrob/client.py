@@ -87,6 +87,14 @@ def set_request(key: bytes, value: bytes, *, flags: int = 0, ttl: int = 0) -> by
     return b"set %s %d %d %d\r\n%s\r\n" % (key, flags, ttl, len(value), value)
 
 
+def unverified_tls() -> ssl.SSLContext:
+    """Test certificates name no loopback address."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return context
+
+
 class Client:
     """One connection. A read raises ConnectionError if the server closes it first."""
 

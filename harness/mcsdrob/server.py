@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import tempfile
 import time
@@ -13,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mcsdrob.client import TIMEOUT, Address, Client
+from mcsdrob.client import TIMEOUT, Address, Client, unverified_tls
 
 HOST = "127.0.0.1"
 ROOT = Path(__file__).resolve().parents[2]
@@ -40,6 +41,12 @@ def binary(name: str) -> Path:
     if not path.exists():
         raise FileNotFoundError(f"{path} is not built")
     return path
+
+
+def tls_flags() -> list[str]:
+    """With the certificate of upstream's own tests."""
+    keys = build_dir() / "upstream/t"
+    return ["-Z", "-o", f"ssl_chain_cert={keys}/server_crt.pem,ssl_key={keys}/server_key.pem"]
 
 
 _MAX_CLAIMS = 16
@@ -123,6 +130,8 @@ class Server:
         self._log_file = tempfile.TemporaryFile()  # noqa: SIM115 (stop() closes it)
         self._final_log = ""
         self.expected_recoveries = 0
+        # A connection without a handshake can crash a lab server.
+        self._probe_tls = unverified_tls() if "-Z" in flags and "-lab" in str(program) else None
         self.process = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
@@ -141,7 +150,9 @@ class Server:
         if (status := self.process.poll()) is not None:
             raise StartError(status, self.log)
         try:
-            Client(self.address).close()
+            Client(self.address, tls=self._probe_tls).close()
+        except ssl.SSLError:
+            pass  # The server is there, and wants another handshake.
         except (ConnectionError, FileNotFoundError):
             return False
         return True

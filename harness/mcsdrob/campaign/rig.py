@@ -3,7 +3,6 @@
 import contextlib
 import random
 import socket
-import ssl
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,8 @@ from mcsdrob.campaign import Violation, require
 from mcsdrob.campaign.dialects import Binary, Dialect, Text
 from mcsdrob.campaign.model import Bystander
 from mcsdrob.campaign.plans import Plans, Strike
-from mcsdrob.client import Client, Opcode, binary_request, set_request
-from mcsdrob.server import Server, build_dir, wait_for
+from mcsdrob.client import Client, Opcode, binary_request, set_request, unverified_tls
+from mcsdrob.server import Server, tls_flags, wait_for
 
 USER, PASSWORD = b"alice", b"correct-horse-battery"
 TEXT_LOGIN = set_request(b"auth", USER + b" " + PASSWORD)
@@ -47,20 +46,12 @@ def configure(profile: str, folder: Path) -> tuple[list[str], dict[str, str]]:
         env = {"SASL_CONF_PATH": str(folder), "MEMCACHED_SASL_PWDB": str(folder / "users")}
         flags += ["-S"]
     elif profile == "tls":
-        keys = build_dir() / "upstream/t"
-        flags += ["-Z", "-o", f"ssl_chain_cert={keys}/server_crt.pem,ssl_key={keys}/server_key.pem"]
+        flags += tls_flags()
     elif profile == "extstore":
         flags += ["-o", f"{_EXTSTORE},ext_path={folder}/extstore:512m"]
     elif profile != "plain":
         raise ValueError(f"no profile {profile!r}")
     return flags, env
-
-
-def _tls_context() -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
-    context.verify_mode = ssl.CERT_NONE  # Upstream's test certificate names no loopback address.
-    return context
 
 
 class Rig:
@@ -70,7 +61,7 @@ class Rig:
         self.profile = profile
         self.dialect: Dialect = Binary() if profile == "sasl" else Text()
         self.doing = "starting"
-        self._tls = _tls_context() if profile == "tls" else None
+        self._tls = unverified_tls() if profile == "tls" else None
         with contextlib.ExitStack() as self.resources:
             folder = Path(self.resources.enter_context(tempfile.TemporaryDirectory()))
             self.plans = Plans(folder / "plans")

@@ -17,6 +17,9 @@ class Bug(Protocol):
     summary: str
     request: bytes
     flags: tuple[str, ...]
+    in_domain: bool
+    patch: str
+    tls: bool
 
 
 def script(name: str) -> Path:
@@ -33,9 +36,10 @@ def _load(name: str) -> Bug:
     return bug
 
 
-def _names() -> list[str]:
+def _in_order_of_patches() -> list[Bug]:
     series = (ROOT / "patches/lab/series").read_text().split()
-    return [patch.removesuffix(".patch") for patch in series if patch != "announce.patch"]
+    bugs = [_load(path.stem) for path in sorted(EXPLOITS.glob("*-*.py"))]
+    return sorted(bugs, key=lambda bug: series.index(f"{bug.patch or bug.name}.patch"))
 
 
-BUGS = {name: _load(name) for name in _names()}
+BUGS = {bug.name: bug for bug in _in_order_of_patches()}

@@ -2,16 +2,20 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from mcsdrob.lab import trial
-from mcsdrob.lab.bugs import BUGS
+from mcsdrob.lab.bugs import BUGS, Bug
 from mcsdrob.lab.trial import Outcome
 
 HEADLINE = "cve-2011-4971"
-_WIDTHS = (26, 21, 28, 0)
+_WIDTHS = (30, 20, 28, 0)
 
 
 def _process(outcome: Outcome) -> str:
+    if outcome.frozen:
+        return "frozen"
     return f"killed by {outcome.killed_by}" if outcome.killed_by else "serving"
 
 
@@ -27,6 +31,13 @@ def _rollback(outcome: Outcome) -> str:
     if not outcome.rollbacks:
         return "none" if outcome.killed_by else "none: a gate answered"
     return f"{outcome.rollback_ns / 1000:.0f} us ({outcome.cause})"
+
+
+def _defence(outcome: Outcome) -> str:
+    if outcome.recoveries:
+        first = outcome.recoveries[0]
+        return f"recovery, {first['pause_ms']:.0f} ms ({first['cause']})"
+    return f"rollback, {_rollback(outcome)}" if outcome.rollbacks else _rollback(outcome)
 
 
 def _row(*cells: str) -> None:
@@ -45,6 +56,15 @@ def _side_by_side(stock: Outcome, ours: Outcome) -> None:
         _row(label, describe(stock), describe(ours))
 
 
+def _trials(items: dict[bytes, bytes]) -> Iterator[tuple[Bug, Outcome, Outcome]]:
+    """A trial mostly waits, so a few overlap."""
+    bugs = sorted(BUGS.values(), key=lambda bug: bug.name != HEADLINE)
+    with ThreadPoolExecutor(3) as stock_pool, ThreadPoolExecutor(3) as our_pool:
+        stock = stock_pool.map(lambda bug: trial.run("memcached-lab-stock", bug, items), bugs)
+        ours = our_pool.map(lambda bug: trial.run("memcached-lab", bug, items), bugs)
+        yield from zip(bugs, stock, ours, strict=True)
+
+
 def main() -> int:
     argparse.ArgumentParser(description=__doc__).parse_args()
     items = trial.sample_items(10_000)
@@ -54,18 +74,18 @@ def main() -> int:
     print(f"  {headline.request.hex()}\n", flush=True)
 
     as_promised = True
-    for bug in [headline, *(bug for bug in BUGS.values() if bug is not headline)]:
-        stock = trial.run("memcached-lab-stock", bug, items)
-        ours = trial.run("memcached-lab", bug, items)
+    for bug, stock, ours in _trials(items):
         if bug is headline:
             _side_by_side(stock, ours)
             print(f"\nAll {len(BUGS)} reopened bugs, each on a fresh pair of servers:\n")
-            _row("bug", "stock", "with SDRoB, items intact", "rollback")
-        _row(bug.name, _process(stock), f"{_process(ours)}, {_items(ours)}", _rollback(ours))
-        as_promised &= bool(stock.killed_by) and ours.intact == ours.stored
+            _row("bug", "stock", "with SDRoB, items intact", "defence")
+        _row(bug.name, _process(stock), f"{_process(ours)}, {_items(ours)}", _defence(ours))
+        as_promised &= bool(stock.killed_by or stock.frozen) and ours.intact == ours.stored
 
-    print("\nEach time is a process's first rollback, with cold caches, from detection to the")
-    print("closed socket. `make bench` measures the steady state.")
+    print(
+        "\nA rollback's time is that of a process's first, with cold caches, from detection to the"
+    )
+    print("closed socket. A recovery's is its pause, after detection. `make bench` measures both.")
     if not as_promised:
         print("demo: stock survived a bug, or SDRoB did not contain one", file=sys.stderr)
     return 0 if as_promised else 1

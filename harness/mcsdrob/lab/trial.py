@@ -1,19 +1,22 @@
 """One trial: fill a lab server, run a crash script against it, and see what is left."""
 
 import contextlib
+import os
 import random
 import signal
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from mcsdrob.client import Client, set_request
-from mcsdrob.lab.bugs import Bug, script
-from mcsdrob.server import HOST, Server
+from mcsdrob.client import TIMEOUT, Client, set_request, unverified_tls
+from mcsdrob.lab.bugs import EXPLOITS, Bug, script
+from mcsdrob.server import HOST, Server, free_port, tls_flags
 
 _SURVIVED, _DIED = 0, 1
+_STOCK_PATIENCE = 60 if "PKU_GUEST" in os.environ else 10  # seconds
 _USER, _PASSWORD = b"lab", b"lab-password"
 
 
@@ -22,10 +25,12 @@ class Outcome:
     stored: int
     intact: int = 0  # items that read back byte for byte
     killed_by: str = ""  # a signal's name, or empty if the server lives
+    frozen: bool = False
     backend: str = ""
     rollbacks: int = 0
     rollback_ns: int = 0
     cause: str = ""
+    recoveries: list[dict[str, Any]] = field(default_factory=list)  # their log lines
 
 
 def sample_items(count: int, size: int = 1024) -> dict[bytes, bytes]:
@@ -39,36 +44,55 @@ def _log_in(client: Client) -> None:
         raise PermissionError(f"the auth file was not accepted: {reply!r}")
 
 
-def _script_saw_death(bug: Bug, server: Server) -> bool:
+def _play(bug: Bug, server: Server, env: dict[str, str], repeat: int) -> str:
+    """The script's verdict."""
+    patience = _STOCK_PATIENCE if server.program.name.endswith("-stock") else TIMEOUT
     command = [sys.executable, "-B", str(script(bug.name)), HOST, str(server.port)]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    command += [f"--repeat={repeat}", f"--patience={patience:.0f}"]
+    result = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
     if result.returncode not in (_SURVIVED, _DIED) or result.stderr:
         raise RuntimeError(f"{script(bug.name)} failed: {result.stderr}")
-    return result.returncode == _DIED
+    return result.stdout.split()[-1]
 
 
-def run(program: str, bug: Bug, items: dict[bytes, bytes]) -> Outcome:
+def _flags(bug: Bug, folder: Path) -> list[str]:
+    (folder / "authfile").write_bytes(b"%s:%s\n" % (_USER, _PASSWORD))
+    places = {"port": "{port}", "authfile": folder / "authfile", "exploits": EXPLOITS}
+    return [flag.format(**places) for flag in bug.flags] + (tls_flags() if bug.tls else [])
+
+
+def run(program: str, bug: Bug, items: dict[bytes, bytes], *more: str, repeat: int = 1) -> Outcome:
     """The server has one worker, so the client that checks the items shares it with the crash."""
     with contextlib.ExitStack() as stack:
-        authfile = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "authfile"
-        authfile.write_bytes(b"%s:%s\n" % (_USER, _PASSWORD))
-        flags = [flag.replace("{authfile}", str(authfile)) for flag in bug.flags]
+        flags = _flags(bug, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        env = {"LAB_BACKEND_PORT": str(free_port())}
         no_core_file = ["prlimit", "--core=0"]
-        server = stack.enter_context(Server(program, "-t", "1", *flags, wrapper=no_core_file))
-        client = stack.enter_context(server.connect())
+        server = Server(program, "-t", "1", *flags, *more, env=env, wrapper=no_core_file)
+        stack.enter_context(server)
+        context = unverified_tls() if bug.tls else None
+        client = stack.enter_context(server.connect(tls=context))
         if "-Y" in flags:
             _log_in(client)
         client.set_many(items)
 
-        if _script_saw_death(bug, server):
+        verdict = _play(bug, server, env, repeat)
+        if verdict != "survived":
+            server.accept_recoveries()
+        if verdict == "froze":
+            return Outcome(stored=len(items), frozen=True)
+        if verdict == "died":
             status = server.wait()
             ending = signal.Signals(-status).name if status < 0 else f"exit status {status}"
             return Outcome(stored=len(items), killed_by=ending)
 
+        if bug.tls:  # A recovery ends TLS sessions.
+            client = stack.enter_context(server.connect(tls=context))
         intact = len(client.get_many(items).items() & items.items())
         if program.endswith("-stock"):
             return Outcome(stored=len(items), intact=intact)
         stats = client.stats("sdrob")
+        if not bug.in_domain and (recoveries := int(stats["sdrob_recoveries"])):
+            server.await_recovery(recoveries)
         return Outcome(
             stored=len(items),
             intact=intact,
@@ -76,4 +100,5 @@ def run(program: str, bug: Bug, items: dict[bytes, bytes]) -> Outcome:
             rollbacks=int(stats["sdrob_rollbacks"]),
             rollback_ns=int(stats["sdrob_rollback_last_ns"]),
             cause=", ".join(line["cause"] for line in server.rollback_log()),
+            recoveries=server.recovery_log(),
         )

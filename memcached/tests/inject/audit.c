@@ -78,8 +78,6 @@ bool audit_needs_no_login(enum gate gate) {
     case GATE_transmit:
     case GATE_response_start:
     case GATE_responses_discard:
-    case GATE_key_hash:
-    case GATE_draft_fits:
     case GATE_login:
     case GATE_sasl_open:
     case GATE_sasl_list:
@@ -89,7 +87,6 @@ bool audit_needs_no_login(enum gate gate) {
     case GATE_finish:
         return true;
     case GATE_draft_alloc:
-    case GATE_draft_terminate:
     case GATE_item_release:
         return settings.sasl; /* whose challenge arrives in a draft */
     default:

@@ -56,7 +56,9 @@ def test_make_demo_shows_stock_dying_and_ours_serving():
     assert "process killed by SIGSEGV serving" in rows
     assert "connections closed all 1" in rows
     assert "items intact 0 of 10,000 10,000 of 10,000" in rows
-    for name in BUGS:
-        [row] = [row for row in rows if row.startswith(f"{name} killed by SIG")]
-        assert "serving, 10,000 of 10,000" in row
-        assert ("a gate answered" if name == "stats-extstore-disabled" else " us ") in row
+    for name, bug in BUGS.items():
+        [row] = [row for row in rows if row.startswith((f"{name} killed by SIG", f"{name} frozen"))]
+        defence = "rollback, " if bug.in_domain else "recovery, "
+        if name == "stats-extstore-disabled":
+            defence = "none: a gate answered"
+        assert f"serving, 10,000 of 10,000 {defence}" in row

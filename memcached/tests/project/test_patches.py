@@ -53,5 +53,6 @@ def test_the_series_changes_fewer_than_500_lines():
 
 
 def test_each_crash_script_has_its_lab_patch():
-    assert {path.stem for path in EXPLOITS.glob("*.py")} == {*BUGS, "crash"}
-    assert all(bug.name == name for name, bug in BUGS.items())
+    assert {path.stem for path in EXPLOITS.glob("*.py")} == {*BUGS, "crash", "target", "backend"}
+    patches = {bug.patch or bug.name for bug in BUGS.values()}
+    assert {patch.stem for patch in series(LAB_PATCHES)} == {*patches, "announce"}

@@ -1,0 +1,16 @@
+"""A client that repeats a bug outside the domain neither empties the cache nor ends the process."""
+
+import pytest
+from watched import LAB
+
+from mcsdrob.lab import trial
+from mcsdrob.lab.bugs import BUGS
+
+ITEMS = trial.sample_items(500)
+
+
+@pytest.mark.parametrize("name", [name for name, bug in BUGS.items() if not bug.in_domain])
+def test_a_hundred_times(name):
+    result = trial.run(LAB, BUGS[name], ITEMS, repeat=100)
+    assert (result.killed_by, result.frozen, result.intact) == ("", False, len(ITEMS))
+    assert len(result.recoveries) >= 5, "the bug was not repeated"
