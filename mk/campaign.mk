@@ -45,7 +45,7 @@ FUZZ_WARNINGS := $(STRICT_WARNINGS) -Wno-unused-parameter -Wno-missing-field-ini
 FUZZED_UNITS := memcached items storage crawler logger stats_prefix
 FUZZ_OBJECTS := $(FUZZED_UNITS:%=$(FUZZ)/upstream/%.o) $(FUZZ)/image.o $(AUDIT_OBJECTS) \
 	$(patsubst memcached/%.c,$(FUZZ)/%.o,$(ROOT_SOURCES) $(DEBUG_SOURCES)) \
-	$(FUZZ)/tests/fuzz/harness.o $(FUZZ)/tests/fuzz/monitor.o $(BUILD)/obj/sdrob/names.c.o \
+	$(FUZZ)/tests/fuzz/harness.o $(FUZZ)/tests/fuzz/monitor.o $(BUILD)/obj/sdrob/base/names.c.o \
 	$(filter-out $(patsubst %,$(BUILD)/obj/debug/%.o,slabs $(FUZZED_UNITS)),$(call objects,debug))
 FUZZERS := $(BUILD)/bin/fuzz-gates $(BUILD)/bin/fuzz-protocol
 FUZZ_PACKAGES := $(call packages,fuzz)

@@ -60,6 +60,7 @@ def launch(target: str, profile: str, arguments: Sequence[str], *, trace: bool =
         flags, env = configure(profile, Path(folder))
         # That thread would hold references for up to a second after each input.
         flags += ["-m", "128", "-t", "1", "-c", "64", "-o", "no_lru_maintainer,hashpower=12"]
+        flags += ["-o", "sdrob_recover=off"]  # Every fatal signal is a finding.
         flags += ["-s", f"{folder}/socket", "-u", "root", *more_flags]
         env |= {"SDROB_FUZZ_FLAGS": " ".join(flags), "SDROB_FUZZ_PASSWORD": PASSWORD.decode()}
         if trace:

@@ -2,7 +2,6 @@
 
 import os
 import resource
-import signal
 
 import pytest
 
@@ -118,11 +117,11 @@ def test_system_call_is_made_otherwise(monkeypatch):
         assert ITEMS[b"small"] in received
 
 
-def test_fault_in_a_gate_is_fatal():
+def test_fault_in_a_gate_is_a_recovery_and_no_rollback():
     with Rig() as rig:
         resource.prlimit(rig.server.pid, resource.RLIMIT_CORE, (0, 0))
         strike(rig, "fault_in_gate")
-        assert rig.server.wait() == -signal.SIGSEGV
+        assert rig.server.await_recovery()["cause"] == "segv"
         assert rig.server.rollback_log() == []
 
 
