@@ -75,6 +75,16 @@ $(FUZZERS): $(BUILD)/bin/fuzz-%: $(FUZZ)/tests/fuzz/%.o $(FUZZ_OBJECTS)
 	@clang -fsanitize=address,fuzzer -pthread -o $@ $^ $(SERVER_LIBS) $(WRAPPED) \
 		-Wl,--defsym=domain_main_pku=domain_main_soft
 
+# This one runs no server, so the library is linked but never started.
+MEMORY_WRAPS := launch_arrival handover_map isolation_alloc_hash_table seal_holds
+$(FUZZ)/tests/fuzz/memory.o: private FUZZ_WARNINGS += -Wno-sign-compare
+$(BUILD)/bin/fuzz-memory: $(FUZZ)/tests/fuzz/memory.o $(SDROB_CORE_LIB) \
+		$(filter-out $(FUZZ)/tests/fuzz/% $(AUDIT_OBJECTS) %/names.c.o %/restart.o,$(FUZZ_OBJECTS))
+	@mkdir -p $(@D)
+	@echo '  LINK    $(@F)'
+	@clang -fsanitize=address,fuzzer -pthread -o $@ $(filter %.o,$^) $(SDROB_CORE_LIB) \
+		$(SERVER_LIBS) $(MEMORY_WRAPS:%=-Wl,--wrap=%) -Wl,--defsym=domain_main_pku=domain_main_soft
+
 -include $(wildcard $(INJECT)/*.d $(FUZZ)/*.d $(FUZZ)/*/*.d $(FUZZ)/*/*/*.d)
 
 CAMPAIGN := $(PYTHON) -m mcsdrob.campaign
@@ -95,7 +105,7 @@ FULL_TESTS += $(CAMPAIGN_FULL_TESTS)
 
 test-faults test-faults-pku $(LONG_CAMPAIGNS): $(BUILD)/bin/memcached-inject $(VENV)
 test-faults-pku test-campaign-pku test-campaign-pku-strict: | $(call packages,guest)
-test-fuzz test-fuzz-long: $(FUZZERS) $(VENV)
+test-fuzz test-fuzz-long: $(FUZZERS) $(BUILD)/bin/fuzz-memory $(VENV)
 test-fuzz: $(BUILD)/bin/memcached-inject
 
 test-faults:

@@ -50,6 +50,30 @@ def _gate_corpus(profile: str, choices: random.Random) -> Iterator[bytes]:
         )
 
 
+def _run(target: str, arguments: Sequence[str], env: dict[str, str], name: str) -> str:
+    run = subprocess.run(
+        [binary(f"fuzz-{target}"), "-timeout=60", *arguments],
+        env={**os.environ, **env},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        check=False,
+    )
+    output = run.stdout.decode(errors="replace")
+    require(run.returncode == 0, f"fuzz-{name}:\n{output[-6000:]}")
+    return output
+
+
+def _findings() -> Path:
+    folder = build_dir() / "findings"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def _totals(output: str) -> dict[str, int]:
+    inputs, edges = re.findall(r"#(\d+)\s+DONE\s+cov: (\d+)", output)[-1]
+    return {"inputs": int(inputs), "edges": int(edges)}
+
+
 def launch(target: str, profile: str, arguments: Sequence[str], *, trace: bool = False) -> str:
     """Runs a fuzzer with libFuzzer's arguments, and returns its output unless it finds a fault.
 
@@ -65,16 +89,7 @@ def launch(target: str, profile: str, arguments: Sequence[str], *, trace: bool =
         env |= {"SDROB_FUZZ_FLAGS": " ".join(flags), "SDROB_FUZZ_PASSWORD": PASSWORD.decode()}
         if trace:
             env["SDROB_FUZZ_TRACE"] = "1"
-        run = subprocess.run(
-            [binary(f"fuzz-{target}"), "-timeout=60", *arguments],
-            env={**os.environ, **env},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            check=False,
-        )
-    output = run.stdout.decode(errors="replace")
-    require(run.returncode == 0, f"fuzz-{target}, {profile}:\n{output[-6000:]}")
-    return output
+        return _run(target, arguments, env, f"{target}, {profile}")
 
 
 def replay_each(target: str, profile: str, inputs: Sequence[bytes]) -> list[list[str]]:
@@ -98,22 +113,26 @@ def replay(target: str, profile: str, *inputs: bytes) -> list[str]:
 
 def fuzz(target: str, profile: str, limit: str, seed: int) -> dict[str, int]:
     """`limit` is -runs=N or -max_total_time=S. A failing input is kept in $BUILD/findings."""
-    findings = build_dir() / "findings"
-    findings.mkdir(exist_ok=True)
     make_corpus = _gate_corpus if target == "gates" else _protocol_corpus
     with tempfile.TemporaryDirectory() as corpus:
         for index, data in enumerate(make_corpus(profile, random.Random(seed))):
             Path(corpus, str(index)).write_bytes(data)
         arguments = [limit, f"-seed={seed}", f"-max_len={_MAX_INPUT}", "-close_fd_mask=2"]
-        arguments += [f"-artifact_prefix={findings}/{target}-{profile}-", corpus]
-        output = launch(target, profile, arguments)
-    inputs, edges = re.findall(r"#(\d+)\s+DONE\s+cov: (\d+)", output)[-1]
-    return {"inputs": int(inputs), "edges": int(edges)}
+        arguments += [f"-artifact_prefix={_findings()}/{target}-{profile}-", corpus]
+        return _totals(launch(target, profile, arguments))
+
+
+def fuzz_memory(limit: str, seed: int) -> dict[str, int]:
+    """Fuzzes the readers of what an image inherits. That needs no server, profile or corpus."""
+    # Seeing the operands of comparisons would let the fuzzer forge a seal.
+    arguments = [limit, f"-seed={seed}", "-max_len=129", "-len_control=0", "-use_cmp=0"]
+    arguments += ["-close_fd_mask=2", f"-artifact_prefix={_findings()}/memory-"]
+    return _totals(_run("memory", arguments, {}, "memory"))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="mcsdrob.campaign.fuzz", description=__doc__)
-    parser.add_argument("--target", choices=TARGETS, action="append")
+    parser.add_argument("--target", choices=(*TARGETS, "memory"), action="append")
     parser.add_argument("--profile", choices=PROFILES, action="append")
     parser.add_argument("--seconds", type=int, default=30, help="for each target and profile")
     parser.add_argument("--seed", type=int, default=1)
@@ -121,13 +140,22 @@ def main() -> int:
     options = parser.parse_args()
     if options.seconds < 1:
         parser.error("--seconds must be at least 1")
+    limit = f"-max_total_time={options.seconds}"
+    targets = options.target or [*TARGETS, "memory"]
     try:
-        for target in options.target or TARGETS:
+        if "memory" in targets:
+            targets.remove("memory")
+            if options.replay:
+                print(_run("memory", [options.replay], {}, "memory"))
+            else:
+                done = fuzz_memory(limit, options.seed)
+                print(f"memory: {done['inputs']} inputs, {done['edges']} edges")
+        for target in targets:
             for profile in options.profile or PROFILES:
                 if options.replay:
                     print(launch(target, profile, [options.replay], trace=True))
                     continue
-                done = fuzz(target, profile, f"-max_total_time={options.seconds}", options.seed)
+                done = fuzz(target, profile, limit, options.seed)
                 print(f"{target}, {profile}: {done['inputs']} inputs, {done['edges']} edges")
     except Violation as violation:
         print(f"FAILED: {violation}", file=sys.stderr)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from mcsdrob.campaign.fuzz import PROFILES, TARGETS, fuzz, launch, replay
+from mcsdrob.campaign import Violation
+from mcsdrob.campaign.fuzz import PROFILES, TARGETS, fuzz, fuzz_memory, launch, replay
 
 RUNS = 1500
 
@@ -13,6 +14,18 @@ def test_fuzzer_finds_nothing(target, profile):
     done = fuzz(target, profile, f"-runs={RUNS}", seed=1)
     assert done["inputs"] >= RUNS
     assert done["edges"] > 500, "the inputs did not reach the server"
+
+
+def test_no_harm_to_inherited_memory_gives_a_crash_or_a_wrong_item():
+    done = fuzz_memory(f"-runs={4 * RUNS}", seed=1)
+    assert done["inputs"] >= 4 * RUNS
+    assert done["edges"] > 500, "the inputs did not reach the readers"
+
+
+def test_with_every_seal_believed_a_wrong_item_is_found(monkeypatch):
+    monkeypatch.setenv("SDROB_FUZZ_BELIEVE_SEALS", "1")
+    with pytest.raises(Violation, match="a wrong item has come back"):
+        fuzz_memory(f"-runs={4 * RUNS}", seed=1)
 
 
 def test_bytes_sent_after_watch_do_not_count_as_a_hang():
