@@ -1,0 +1,67 @@
+"""A sample of what an image leaves to the next, so that later binaries can be shown to read it.
+
+To write the sample of a new format, with a clock that no machine's uptime will come near:
+
+    unshare --time --monotonic=1000000000 --fork python3 handover_sample.py FORMAT
+"""
+
+import os
+import signal
+import sys
+import tarfile
+from io import BytesIO
+from pathlib import Path
+
+from cache import memfd
+
+from mcsdrob.client import set_request
+from mcsdrob.server import Server, wait_for
+
+FOLDER = Path(__file__).parent / "formats"
+FLAGS = ("-t", "1", "-n", "2000", "-f", "4", "-o", "slab_chunk_max=64,no_lru_maintainer")
+MEMORIES = {"SLABS": "sdrob-slabs", "HANDOVER": "sdrob-handover"}
+STATE_END = (1 << 20) + 12288  # The notes, the state and the start of the page table.
+VALUES = {b"plain": b"value", b"chunked": b"0123456789" * 15_000, b"counter": b"42"}
+GONE = [b"deleted", b"flushed"]
+FLAGGED = b"VA 1 f7 c777"
+
+
+def write(path):
+    with Server("memcached", *FLAGS) as server, server.connect() as client:
+        client.set(b"flushed", b"x")
+        uptime = int(client.stats()["uptime"])
+        wait_for(lambda: int(client.stats()["uptime"]) > uptime + 1, "the clock")
+        client.command(b"flush_all")
+        client.set_many(VALUES | {b"counter": b"41", b"deleted": b"x"})
+        client.command(b"incr counter 1")
+        client.command(b"delete deleted")
+        client.command(b"ms flagged 1 F7 E777\r\nx")
+        client.send(set_request(b"last", b"x"))
+        client.read_line()
+        server.recover(signal.SIGABRT)
+        with tarfile.open(path, "w:xz") as sample:
+            for name, label in MEMORIES.items():
+                with memfd(server.pid, label).open("rb") as memory:
+                    content = memory.read(STATE_END if name == "HANDOVER" else -1)
+                member = tarfile.TarInfo(name)
+                member.size = len(content)
+                sample.addfile(member, BytesIO(content))
+
+
+def become_successor(path, command):
+    """Execs the command as the image that wrote the sample would have."""
+    env = {"PID": os.getpid(), "ARRIVAL": "uA", "PATH": command[0], "DUMPABLE": 1}
+    env["FORMAT"] = Path(path).name.split(".")[0]
+    with tarfile.open(path) as sample:
+        for name, label in MEMORIES.items():
+            env[f"FD_{name}"] = memory = os.memfd_create(label, 0)
+            os.write(memory, sample.extractfile(name).read())
+    os.environ |= {f"SDROB_HANDOVER_{name}": str(value) for name, value in env.items()}
+    os.execv(command[0], command)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 2:
+        write(FOLDER / f"{int(sys.argv[1])}.tar.xz")
+    else:
+        become_successor(sys.argv[1], sys.argv[2:])
