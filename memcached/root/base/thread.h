@@ -1,7 +1,12 @@
 #ifndef BASE_THREAD_H
 #define BASE_THREAD_H
 
-/* Starts one of our own threads, which runs until the process ends, or fails the start. */
+#include <pthread.h>
+
+/* Starts one of our own threads, which need little stack. Gives 0 or an errno. */
+int try_thread(pthread_t *thread, const char *name, void *(*body)(void *));
+
+/* The same for one that runs until the process ends. An error fails the start. */
 void start_thread(const char *name, void *(*body)(void *));
 
 #endif

@@ -7,10 +7,10 @@
 
 #include "root/base/fail.h"
 #include "root/base/hash_table.h"
+#include "root/base/thread.h"
 #include "root/recovery/arena.h"
 #include "root/recovery/lru.h"
 #include "root/recovery/seal.h"
-#include "root/recovery/threads.h"
 #include "root/recovery/upstream.h"
 
 #define MOST_THREADS 16
@@ -153,7 +153,7 @@ static void examine_in_parallel(void) {
     next_page = 0;
     while (count + 1 < wanted && count < MOST_THREADS &&
            (count + 1) * PAGES_WORTH_A_THREAD < arena.pages &&
-           thread_start_small(&helpers[count], examine_pages, "mc-sdrob-scan") == 0)
+           try_thread(&helpers[count], "mc-sdrob-scan", examine_pages) == 0)
         count++;
     examine_pages(NULL);
     while (count > 0)

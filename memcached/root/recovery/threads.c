@@ -11,7 +11,6 @@
 
 #define GUARD_SIZE ((size_t)64 * 1024)
 #define SIGNAL_STACK_SIZE ((size_t)64 * 1024)
-#define SMALL_STACK_SIZE ((size_t)256 * 1024)
 
 __thread struct pulse own_pulse;
 static struct pulse *_Atomic *pulses; /* NULL if recovery is off */
@@ -61,17 +60,6 @@ int recovery_thread_create(pthread_t *thread, const pthread_attr_t *attributes,
     int error = pthread_create(thread, attributes, run, stack);
     if (error != 0)
         free_signal_stack(stack);
-    return error;
-}
-
-int thread_start_small(pthread_t *thread, void *(*body)(void *), const char *name) {
-    pthread_attr_t small;
-    pthread_attr_init(&small);
-    pthread_attr_setstacksize(&small, SMALL_STACK_SIZE);
-    int error = recovery_thread_create(thread, &small, body, NULL);
-    pthread_attr_destroy(&small);
-    if (error == 0)
-        thread_setname(*thread, name);
     return error;
 }
 

@@ -36,7 +36,4 @@ struct pulse *threads_pulse(int index);
 /* Makes a worker's loop turn. */
 void threads_poke(const struct pulse *pulse);
 
-/* Starts a thread of ours that needs little stack. Gives 0 or an errno. */
-int thread_start_small(pthread_t *thread, void *(*body)(void *), const char *name);
-
 #endif

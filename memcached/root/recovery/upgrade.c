@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 
 #include "root/base/clock.h"
-#include "root/base/fail.h"
 #include "root/base/options.h"
+#include "root/base/thread.h"
 #include "root/recovery/connections.h"
 #include "root/recovery/digest.h"
 #include "root/recovery/handover.h"
@@ -157,10 +157,7 @@ static void *await_requests(void *unused) {
 }
 
 void upgrade_start(void) {
-    pthread_t thread;
-    int error = thread_start_small(&thread, await_requests, "mc-sdrob-upgr");
-    if (error != 0)
-        fail_to_start("cannot start the thread that upgrades: %s", strerror(error));
+    start_thread("mc-sdrob-upgr", await_requests);
 }
 
 void upgrade_allow(void) {

@@ -5,10 +5,10 @@
 
 #include <sdrob.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "root/base/clock.h"
 #include "root/base/fail.h"
+#include "root/base/thread.h"
 #include "root/recovery/crash.h"
 #include "root/recovery/ending.h"
 #include "root/recovery/stall.h"
@@ -125,9 +125,8 @@ void watchdog_start(long hang_limit_ms) {
     event_assign(&timer, upstream_main_base(), -1, EV_PERSIST, beat, NULL);
     event_add(&timer, &(struct timeval){.tv_usec = (long)(period_ns / 1000)});
 
-    pthread_t thread;
     watches = calloc((size_t)settings.num_threads + 1, sizeof(*watches));
-    int error = watches != NULL ? thread_start_small(&thread, watch_threads, "mc-sdrob-watch") : 0;
-    if (watches == NULL || error != 0)
-        fail_to_start("cannot start the thread that notices freezes: %s", strerror(error));
+    if (watches == NULL)
+        fail_to_start("no memory to watch the threads");
+    start_thread("mc-sdrob-watch", watch_threads);
 }

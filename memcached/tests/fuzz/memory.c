@@ -43,7 +43,8 @@ static struct key {
     uint64_t cas;
 } keys[KEYS];
 
-static char *first_slabs, *slabs, *state, first_state[STATE_SIZE];
+static char *first_slabs, *slabs;
+static uint8_t *state, first_state[STATE_SIZE];
 static size_t places[256], place_count; /* of the items and chunks, also those that are gone */
 static enum arrival arrival;
 static bool believes_seals;
@@ -203,7 +204,7 @@ static void commit(const struct harm *harm) {
     uint16_t *table = (uint16_t *)(state + PAGE_TABLE);
     switch (harm->kind % 10) {
     case 0:
-        slabs[place + harm->offset % sizeof(item)] ^= (char)(1 << harm->other % 8);
+        ((uint8_t *)slabs)[place + harm->offset % sizeof(item)] ^= 1U << harm->other % 8;
         break;
     case 1:
         memcpy(slabs + at, harm->bytes, harm->other % 4 + 1U);
@@ -222,7 +223,7 @@ static void commit(const struct harm *harm) {
                 SLAB_PAGE);
         break;
     case 6:
-        state[harm->place % 2 * (PAGE_TABLE / 2) + harm->offset] ^= (char)harm->other;
+        state[harm->place % 2 * (PAGE_TABLE / 2) + harm->offset] ^= harm->other;
         break;
     case 7:
         table[harm->place % PAGES] = table[harm->other % PAGES];

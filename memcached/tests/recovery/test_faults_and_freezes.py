@@ -53,7 +53,13 @@ def test_every_fatal_signal_can_be_rehearsed(start):
 @pytest.mark.parametrize("thread", ["main", "mc-worker", "mc-lrumaint"])
 @pytest.mark.parametrize(
     ("deed", "causes"),
-    [("segv", "segv"), ("overflow", "segv"), ("heap", "abort"), ("smash", "segv bus ill")],
+    [
+        ("segv", "segv"),
+        ("overflow", "segv"),
+        ("heap", "abort"),
+        ("exit", "abort"),
+        ("smash", "segv bus ill"),
+    ],
 )
 def test_a_fault_on_any_thread(start_sabotaged, saboteur, thread, deed, causes):
     server = start_sabotaged()
