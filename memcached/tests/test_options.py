@@ -18,7 +18,7 @@ from mcsdrob.lab.bugs import BUGS
 from mcsdrob.lab.trial import sample_items
 from mcsdrob.server import binary, wait_for
 
-WITHOUT_KEYS = [sys.executable, str(Path(__file__).with_name("without_keys.py"))]
+WITHOUT_KEYS = [sys.executable, str(Path(__file__).with_name("without_keys.py")), "ENOSPC"]
 NUMERIC = ("time_limit", "max_rollbacks", "rollback_window", "ban_after", "ban_time", "log_rate")
 
 
@@ -70,6 +70,12 @@ def test_auto_without_keys_is_soft(start):
     server = start(PRODUCT, "-o", "sdrob_backend=auto", wrapper=WITHOUT_KEYS)
     server.expected_backend = "soft"
     assert re.search(r"backend=soft .*not pku.*key", server.log)
+
+
+def test_a_filter_that_refuses_the_keys_is_not_blamed_on_the_cpu(start):
+    log = refusal(start, "-o", "sdrob_backend=pku", wrapper=[*WITHOUT_KEYS[:-1], "EPERM"])
+    assert "seccomp" in log
+    assert "CPU" not in log
 
 
 def test_auto_is_pku_where_the_machine_has_keys(start):

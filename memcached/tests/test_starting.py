@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import signal
 import subprocess
 from pathlib import Path
@@ -55,6 +56,14 @@ def test_with_a_closed_stderr_the_log_goes_to_no_other_file(start):
 def test_within_a_limit_on_memory(start, program, limit):
     # Each arena takes 64 MiB of address space, and threads race for them, also in stock.
     assert_serves(start(program, wrapper=["prlimit", limit], env={"MALLOC_ARENA_MAX": "1"}))
+
+
+def test_under_the_emulator_that_docker_uses_for_foreign_images(start):
+    defaults = {"SDROB_BACKEND": "", "SDROB_STRICT": ""}
+    server = start(LAB, wrapper=[f"qemu-{platform.machine()}"], env=defaults)
+    server.expected_backend = "soft"
+    server.fault()
+    assert_serves(server)
 
 
 def test_without_timers_the_default_time_limit_gives_way_and_says_so(start):
