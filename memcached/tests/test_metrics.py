@@ -3,15 +3,15 @@
 import contextlib
 import http.client
 import re
+import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
-from watched import BACKEND, LAB, NEGATIVE_LENGTH, PRODUCT, refusal
+from watched import BACKEND, LAB, NEGATIVE_LENGTH, PRODUCT, VERSION, refusal
 
-from mcsdrob.server import HOST, ROOT, free_port, wait_for
-
-VERSION = (ROOT / "VERSION").read_text().strip()
+from mcsdrob.server import HOST, free_port, wait_for
 
 
 @pytest.fixture
@@ -55,6 +55,41 @@ def test_counts_rollbacks_by_cause_in_seconds_and_from_zero(start, port):
     assert found["time_limit_seconds"] == 2
     assert found["rollback_max_seconds"] == int(stats["sdrob_rollback_max_ns"]) / 1e9
     assert found["rollback_seconds_total"] == int(stats["sdrob_rollback_total_ns"]) / 1e9
+
+
+def test_counts_recoveries_and_upgrades_apart_and_across_them(start, port):
+    server = start(LAB, "-o", f"sdrob_metrics={HOST}:{port},sdrob_log_rate=0")
+    assert samples(page(port))['recoveries_total{cause="abort"}'] == 0
+    server.connect().set(b"key", b"value")
+    server.fault()
+    server.settle()
+    for how in (signal.SIGSEGV, signal.SIGABRT, signal.SIGUSR2):
+        server.recover(how)
+    found = samples(page(port))
+    assert {
+        name: n for name, n in found.items() if n and re.search(r"(?<!seconds)_total", name)
+    } == {
+        'rollbacks_total{cause="segv"}': 1,
+        "log_dropped_total": 1,
+        'recoveries_total{cause="segv"}': 1,
+        'recoveries_total{cause="abort"}': 1,
+        "upgrades_total": 1,
+        "recovered_items_total": 3,
+    }
+    assert (found["hang_limit_seconds"], found["parts_off"]) == (4, 0)
+    assert found["last_pause_seconds"] > 0
+
+
+@pytest.mark.parametrize("how", [signal.SIGSEGV, signal.SIGUSR2], ids=["recovery", "upgrade"])
+def test_the_port_stays_open(start, port, how):
+    server = start(PRODUCT, "-o", f"sdrob_metrics={HOST}:{port}")
+    server.process.send_signal(how)
+    while not server.recovery_log():
+        assert server.alive
+        socket.create_connection((HOST, port), 60).close()
+        time.sleep(0.001)
+    server.await_recovery()
+    assert "memcached_sdrob_info" in page(port)
 
 
 def test_every_statistic_is_there_with_a_type(start, port):

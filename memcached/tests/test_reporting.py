@@ -18,12 +18,13 @@ from watched import (
     SMASHED_STACK,
     STOCK,
     USER,
+    VERSION,
     text_login,
 )
 
 from mcsdrob.client import Opcode, binary_request, set_request
 from mcsdrob.lab.bugs import BUGS
-from mcsdrob.server import ROOT, wait_for
+from mcsdrob.server import wait_for
 
 FIELDS = {"event", "time", "peer", "command", "cause", "reason", "address", "memory", "pc"}
 
@@ -88,11 +89,10 @@ def test_a_fault_in_libc_names_the_function_that_called_it(start):
 
 def test_our_version_is_reported_and_upstreams_stays(start):
     server, stock = start(LAB), start(STOCK)
-    version = (ROOT / "VERSION").read_text().strip()
     server.fault()
     [line] = server.logged_rollbacks(1)
-    assert line["version"] == server.stats("sdrob")["sdrob_version"] == version
-    assert re.search(rf"backend=.* version={version}", server.log)
+    assert line["version"] == server.stats("sdrob")["sdrob_version"] == VERSION
+    assert re.search(rf"backend=.* version={VERSION}", server.log)
     assert line["build_id"] in subprocess.check_output(["readelf", "-n", server.program], text=True)
     assert len(line["build_id"]) == 40
     assert server.connect().command(b"version") == stock.connect().command(b"version")

@@ -120,6 +120,28 @@ def test_a_daemon_logs_to_a_file(detach, tmp_path):
     assert log.read_text().startswith("earlier\nsdrob: backend=")
 
 
+@pytest.mark.parametrize("how", [signal.SIGSEGV, signal.SIGUSR2], ids=["recovery", "upgrade"])
+def test_a_daemons_log_and_captures_outlast(detach, tmp_path, monkeypatch, how):
+    monkeypatch.chdir(tmp_path)  # which the daemon leaves
+    _, address = detach("-o", "sdrob_log=log,sdrob_capture=captures")
+
+    def logged(event):
+        return (tmp_path / "log").read_text().count(f'"sdrob_{event}"')
+
+    def fault(number):
+        with Client(address) as client:
+            client.send(NULL_READ)
+            wait_for(lambda: logged("capture") == logged("rollback") == number, "both lines")
+
+    fault(1)
+    os.kill(int((tmp_path / "pid").read_text()), how)
+    wait_for(lambda: logged("recovery"), "the line")
+    fault(2)
+    assert len(list((tmp_path / "captures").iterdir())) == 2
+    with Client(address) as client:
+        assert client.stats("sdrob")["sdrob_captures"] == "2"
+
+
 def test_a_log_file_that_cannot_be_opened_is_a_clear_error(start, tmp_path):
     assert "No such file" in refusal(start, "-o", f"sdrob_log={tmp_path}/no/log")
 

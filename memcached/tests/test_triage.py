@@ -3,13 +3,14 @@
 import json
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from watched import LAB, LAB_STOCK, NULL_READ, PRODUCT, STOCK, Watched
+from watched import LAB, LAB_STOCK, NULL_READ, PRODUCT, STOCK, VERSION, Watched
 
 from mcsdrob.lab.bugs import BUGS
 from mcsdrob.server import ROOT, binary, build_dir, wait_for
@@ -134,12 +135,28 @@ def test_takes_a_line_as_log_collectors_keep_it(line, wrap):
     assert output.startswith("rollback: segv, command mg\n")
 
 
-def test_takes_a_recovery_line(line):
-    recovery = {**line, "event": "sdrob_recovery", "thread": "mc-log\x1b[2J"}
-    del recovery["command"], recovery["reason"]
-    output = triage(text=json.dumps(recovery, indent=2)).stdout
-    assert "recovery: segv, thread mc-log\\x1b[2J\n" in output
-    assert "process_mget_cmd" in output
+def test_explains_the_recovery_from_a_real_bug(start):
+    server = start(LAB)
+    server.process.send_signal(signal.SIGUSR2)
+    server.await_recovery()
+    line = server.recover(signal.SIGHUP)  # the lab's sighup-without-proxy
+    assert (line["version"], line["build_id"]) == (VERSION, build_id(server.program))
+    result = triage(text=server.log)
+    assert result.returncode == 0, result.stderr
+    assert "no fault: an upgrade" in result.stdout
+    assert "recovery: segv, thread main\n" in result.stdout
+    assert re.search(r"proxy_start_reload +proxy_config\.c:\d+\n +clock_handler", result.stdout)
+    assert "was not handling a client's event" in result.stdout
+
+
+def test_says_that_a_rehearsal_is_no_bug(start):
+    output = triage(json.dumps(start(PRODUCT).recover(signal.SIGABRT))).stdout
+    assert "recovery: abort, thread " in output
+    assert "Another process sent the signal" in output
+
+
+def test_a_line_cannot_steer_the_terminal(line):
+    assert "command mg\\x1b[2J\n" in triage(json.dumps({**line, "command": "mg\x1b[2J"})).stdout
 
 
 @pytest.mark.parametrize("wrong", [PRODUCT, "sdrob-triage"])

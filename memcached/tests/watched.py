@@ -6,9 +6,10 @@ import pytest
 
 from mcsdrob.client import Opcode, set_request
 from mcsdrob.lab.bugs import BUGS
-from mcsdrob.server import Server, StartError, wait_for
+from mcsdrob.server import ROOT, Server, StartError, wait_for
 
 BACKEND = os.environ.setdefault("SDROB_BACKEND", "soft")
+VERSION = (ROOT / "VERSION").read_text().strip()
 
 PRODUCT = "memcached"
 STOCK = "memcached-stock"

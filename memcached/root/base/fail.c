@@ -17,6 +17,8 @@
 static int from_daemon = -1;
 static int to_parent = -1;
 
+static int complaints = STDERR_FILENO;
+
 void fail_to_start(const char *format, ...) {
     /* All workers may fail at once. The first speaks, and the others wait here for the exit. */
     static pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER;
@@ -27,7 +29,7 @@ void fail_to_start(const char *format, ...) {
     vsnprintf(cause, sizeof(cause), format, arguments);
     va_end(arguments);
     if (to_parent < 0 || write(to_parent, cause, strlen(cause)) < 0)
-        fprintf(stderr, "sdrob: %s\n", cause);
+        dprintf(complaints, "sdrob: %s\n", cause);
     exit(EX_OSERR);
 }
 
@@ -36,6 +38,10 @@ void must(int sdrob_result) {
         return;
     const char *detail = sdrob_error_detail();
     fail_to_start("%s", *detail != '\0' ? detail : sdrob_strerror(sdrob_result));
+}
+
+void fail_through(int fd) {
+    complaints = fd;
 }
 
 void fail_through_parent(void) {

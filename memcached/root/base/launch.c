@@ -175,6 +175,12 @@ int launch_inherited(const char *name) {
     return (int)number_of(DESCRIPTOR, name);
 }
 
+int launch_open_once(const char *name, int (*open_anew)(void)) {
+    if (launch_inherited(name) < 0)
+        launch_bequeath(name, open_anew());
+    return launch_inherited(name);
+}
+
 bool launch_is_bequeathed(int fd) {
     for (size_t i = 0; i < variable_count; i++) {
         if (starts_with(variables[i], DESCRIPTOR) &&

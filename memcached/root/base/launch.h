@@ -30,6 +30,8 @@ const char *launch_path(void);
 /* A descriptor that every later image inherits under a name. launch_inherited gives -1 for none. */
 void launch_bequeath(const char *name, int fd);
 int launch_inherited(const char *name);
+/* The inherited descriptor, or else the one that `open_anew` gives, which is bequeathed. */
+int launch_open_once(const char *name, int (*open_anew)(void));
 bool launch_is_bequeathed(int fd);
 void launch_forget(const char *name);
 

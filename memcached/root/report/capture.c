@@ -9,9 +9,11 @@
 
 #include "root/base/check.h"
 #include "root/base/fail.h"
+#include "root/base/launch.h"
 #include "root/base/options.h"
 #include "root/base/thread.h"
 #include "root/report/json.h"
+#include "root/report/tally.h"
 
 #define FORMAT 1
 #define MAX_SAVED ((size_t)256 * 1024)
@@ -27,7 +29,6 @@ struct capture {
 };
 
 static int folder = -1;
-static _Atomic uint64_t saved;
 
 /* The files that wait for the thread, as a ring. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -35,7 +36,8 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct iovec waiting[MAX_WAITING];
 static size_t queued, taken;
 
-static int open_folder(const char *path) {
+static int open_folder(void) {
+    const char *path = options.capture;
     int fd = mkdir(path, S_IRWXU) == 0 || errno == EEXIST
                  ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
                  : -1;
@@ -68,13 +70,14 @@ static void store(struct iovec content) {
     struct json line;
     int error = write_file(content, name, sizeof(name));
     json_begin(&line, "sdrob_capture");
-    if (error == 0)
+    if (error == 0) {
+        tally_add(TALLY_CAPTURES);
         json_string(&line, "file", name);
-    else
+    } else {
         json_string(&line, "error", error == EEXIST ? "the folder is full" : strerror(error));
+    }
     if (error == 0 || error != last_error)
         json_log(&line);
-    saved += error == 0;
     last_error = error;
 }
 
@@ -93,7 +96,7 @@ static void *store_files(void *unused) {
 
 void capture_open(void) {
     if (options.capture != NULL)
-        folder = open_folder(options.capture);
+        folder = launch_open_once("CAPTURES", open_folder);
 }
 
 void capture_start(void) {
@@ -168,8 +171,4 @@ void capture_save(struct capture *capture, const struct report *report) {
         free(content);
     pthread_cond_signal(&changed);
     pthread_mutex_unlock(&lock);
-}
-
-uint64_t capture_count(void) {
-    return saved;
 }

@@ -20,6 +20,4 @@ void capture_add(struct capture *capture, const void *input, size_t size);
 /* Queues the record as a file, or drops it if the thread is behind. */
 void capture_save(struct capture *capture, const struct report *report);
 
-uint64_t capture_count(void);
-
 #endif

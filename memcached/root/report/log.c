@@ -11,6 +11,7 @@
 #include "memcached.h"
 
 #include "root/base/fail.h"
+#include "root/base/launch.h"
 #include "root/base/options.h"
 #include "root/base/thread.h"
 
@@ -60,7 +61,8 @@ static void *write_lines(void *unused) {
     return unused;
 }
 
-static int open_file(const char *path) {
+static int open_file(void) {
+    const char *path = options.log;
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0640);
     if (fd < 0)
         fail_to_start("sdrob_log=%s: %s", path, strerror(errno));
@@ -74,7 +76,9 @@ void log_open(void) {
     while (fcntl(STDERR_FILENO, F_GETFD) < 0 && open("/dev/null", O_RDWR) >= 0) {
     }
     if (options.log != NULL)
-        log_fd = open_file(options.log);
+        log_fd = launch_open_once("LOG", open_file);
+    if (options.log != NULL && launch_arrival() != ARRIVAL_FIRST)
+        fail_through(log_fd); /* nobody is watching this start */
     /* A line's time needs this, which opens a file: a worker may not, with drop_privileges. */
     tzset();
 #ifdef MEMCACHED_DEBUG

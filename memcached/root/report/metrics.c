@@ -10,6 +10,7 @@
 
 #include "root/base/clock.h"
 #include "root/base/fail.h"
+#include "root/base/launch.h"
 #include "root/base/options.h"
 #include "root/base/thread.h"
 #include "root/report/exposition.h"
@@ -47,13 +48,13 @@ static struct addrinfo *resolve(const char *option) {
     return found;
 }
 
-static int open_listener(const char *option) {
-    struct addrinfo *address = resolve(option);
+static int open_listener(void) {
+    struct addrinfo *address = resolve(options.metrics);
     int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
         setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){2 * REPLY_SIZE}, sizeof(int)) != 0 ||
         bind(fd, address->ai_addr, address->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0)
-        fail_to_start("sdrob_metrics=%s: %s", option, strerror(errno));
+        fail_to_start("sdrob_metrics=%s: %s", options.metrics, strerror(errno));
     freeaddrinfo(address);
     return fd;
 }
@@ -129,7 +130,7 @@ static void *serve(void *unused) {
 
 void metrics_open(void) {
     if (options.metrics != NULL)
-        listener = open_listener(options.metrics);
+        listener = launch_open_once("METRICS", open_listener);
 }
 
 void metrics_start(void) {

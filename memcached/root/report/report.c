@@ -4,8 +4,7 @@
 
 #include "root/base/clock.h"
 #include "root/base/options.h"
-
-static _Atomic uint64_t dropped;
+#include "root/report/tally.h"
 
 static bool within_rate(uint64_t now_ns) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -41,9 +40,5 @@ static bool log_rollback(const struct report *report) {
 
 void report_rollback(const struct report *report) {
     if (!within_rate(report->fault.detected_ns) || !log_rollback(report))
-        dropped++;
-}
-
-uint64_t report_dropped(void) {
-    return dropped;
+        tally_add(TALLY_LOG_DROPPED);
 }

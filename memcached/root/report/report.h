@@ -17,6 +17,5 @@ struct report {
 void report_describe(struct json *line, const struct report *report);
 
 void report_rollback(const struct report *report);
-uint64_t report_dropped(void);
 
 #endif

@@ -6,9 +6,7 @@
 #include "memcached.h"
 
 #include "root/base/options.h"
-#include "root/report/capture.h"
 #include "root/report/offenders.h"
-#include "root/report/report.h"
 
 /* The causes after this one concern library features that the server does not use. */
 #define LAST_CAUSE SDROB_CAUSE_TIME_LIMIT
@@ -17,6 +15,7 @@ static struct totals {
     uint64_t count;
     uint64_t by_cause[LAST_CAUSE + 1];
     uint64_t last_ns, max_ns, total_ns;
+    uint64_t others[TALLY_COUNTERS];
 } totals;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -30,6 +29,12 @@ void tally_rollback(enum sdrob_cause cause, uint64_t latency_ns) {
     totals.total_ns += latency_ns;
     if (latency_ns > totals.max_ns)
         totals.max_ns = latency_ns;
+    pthread_mutex_unlock(&lock);
+}
+
+void tally_add(enum tally_counter counter) {
+    pthread_mutex_lock(&lock);
+    totals.others[counter]++;
     pthread_mutex_unlock(&lock);
 }
 
@@ -58,8 +63,8 @@ void isolation_stats(ADD_STAT add_stats, void *c) {
     APPEND_STAT("sdrob_rollback_mean_ns", "%" PRIu64, now.count ? now.total_ns / now.count : 0);
     APPEND_STAT("sdrob_rollback_max_ns", "%" PRIu64, now.max_ns);
     APPEND_STAT("sdrob_rollback_total_ns", "%" PRIu64, now.total_ns);
-    APPEND_STAT("sdrob_log_dropped", "%" PRIu64, report_dropped());
-    APPEND_STAT("sdrob_captures", "%" PRIu64, capture_count());
+    APPEND_STAT("sdrob_log_dropped", "%" PRIu64, now.others[TALLY_LOG_DROPPED]);
+    APPEND_STAT("sdrob_captures", "%" PRIu64, now.others[TALLY_CAPTURES]);
     APPEND_STAT("sdrob_bans", "%" PRIu64, offenders_banned());
     APPEND_STAT("sdrob_banned_connections", "%" PRIu64, offenders_refused());
     recovery_stats(add_stats, c);

@@ -5,7 +5,14 @@
 
 #include <sdrob.h>
 
+enum tally_counter {
+    TALLY_LOG_DROPPED,
+    TALLY_CAPTURES,
+    TALLY_COUNTERS
+};
+
 void tally_rollback(enum sdrob_cause cause, uint64_t latency_ns);
+void tally_add(enum tally_counter counter);
 
 /* What outlasts a recovery. */
 void *tally_memory(size_t *size);

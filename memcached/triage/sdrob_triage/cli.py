@@ -20,6 +20,17 @@ ALWAYS_LACKS = (
     "and the server's options (give those with --flags)"
 )
 
+# Recovery lines that show no bug, and so need no binary.
+NO_BUG = {
+    "upgrade": "an upgrade in place was asked for",
+    "killed": "the process was killed, perhaps for want of memory, and then started again",
+}
+ORIGINS = {
+    "client": "The thread was handling a client's event; the line's peer says whose.",
+    "server": "The thread was not handling a client's event.",
+    "signal": "Another process sent the signal, so this is only where the thread happened to be.",
+}
+
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
@@ -65,12 +76,15 @@ def find_binary(fault: Fault, given: Path | None) -> Path:
     )
 
 
+def times(count: int) -> str:
+    return f", {count} times" if count > 1 else ""
+
+
 def explain(fault: Fault, count: int, binary: Path) -> None:
     symbols = Symbols(binary)
     subject = "command" if fault.event == "rollback" else "thread"
     reason = f" ({fault.reason})" if fault.reason else ""
-    times = f", {count} times" if count > 1 else ""
-    print(f"{fault.event}: {fault.cause}{reason}, {subject} {fault.subject}{times}")
+    print(f"{fault.event}: {fault.cause}{reason}, {subject} {fault.subject}{times(count)}")
     print(
         f"Memcached {symbols.upstream_version} with SDRoB {fault.version}, build {fault.build_id}"
     )
@@ -81,6 +95,8 @@ def explain(fault: Fault, count: int, binary: Path) -> None:
         print(f"Lines are those of upstream's {symbols.upstream_version}, unless marked SDRoB.")
     else:
         print("The line names no place in the server.")
+    if fault.origin in ORIGINS:
+        print(ORIGINS[fault.origin])
 
 
 def try_on_stock(capture: Capture, binary: Path, given: Path | None, flags: list[str]) -> str:
@@ -103,6 +119,9 @@ def triage(arguments: argparse.Namespace) -> int:
     faults, capture = read(content_of(arguments.input))
     status = 0
     for fault, count in faults.most_common():
+        if fault.cause in NO_BUG:
+            print(f"no fault: {NO_BUG[fault.cause]}{times(count)}\n")
+            continue
         try:
             binary = find_binary(fault, arguments.binary)
             explain(fault, count, binary)

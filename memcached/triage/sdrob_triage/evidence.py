@@ -23,6 +23,7 @@ class Fault:
     cause: str
     reason: str
     subject: str  # a rollback's command, or a recovery's thread
+    origin: str  # of a recovery: "client", "server" or "signal"
     version: str
     build_id: str
     library: str
@@ -50,7 +51,8 @@ def _fault(line: dict[str, Any]) -> Fault:
         event=line["event"].removeprefix("sdrob_"),
         cause=printable(line["cause"]),
         reason=printable(line.get("reason", "")),
-        subject=printable(line.get("command") or line.get("thread", "unknown")),
+        subject=printable(line.get("command") or line.get("thread") or "unknown"),
+        origin=printable(line.get("origin", "")),
         version=printable(line["version"]),
         build_id=printable(line["build_id"]),
         library=printable(line["library"]),
