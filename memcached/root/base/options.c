@@ -55,7 +55,7 @@ static const struct option_spec {
     {"sdrob_rollback_window", NUMBER, &options.rollback_window, 1, 365 * DAY,
      "that window, in seconds (default: 60)"},
     {"sdrob_ban_after", NUMBER, &options.ban_after, 0, 1000000,
-     "refuse a TCP address after this many rollbacks (default: 0, never)"},
+     "refuse a TCP address after this many faults (default: 0, never)"},
     {"sdrob_ban_time", NUMBER, &options.ban_time, 1, 365 * DAY,
      "seconds that a ban lasts and an offence is remembered (default: 60)"},
     {"sdrob_ban_exempt", NETWORKS, &options.ban_exempt, 0, 0,
