@@ -28,4 +28,5 @@ test-chart: $(VENV) $(KUBERNETES)
 test-chart-pods: $(VENV) $(KUBERNETES) $(BUILD)/bin/memcached_exporter
 	DOCKER_TARGETS=server scripts/with-docker.sh $(PYTHON) -m pytest -q docker/tests/test_chart_pods.py
 
+TESTS += test-monitoring
 FULL_TESTS += test-chart test-chart-pods
