@@ -6,6 +6,7 @@
 
 #include "arch/arch.h"
 #include "base/hooks.h"
+#include "base/testing.h"
 #include "monitor/entry.h"
 #include "monitor/stack.h"
 
@@ -56,7 +57,7 @@ static void unwind(void) {
 void rob_roll_back(enum sdrob_cause cause, const void *address, struct place place,
                    const char *reason) {
     struct context *context = rob_self.current;
-    if (context == NULL || rob_self.unwinding)
+    if (context == NULL || rob_self.unwinding || !defence_on(sdrob_cause_name(cause)))
         abort();
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -14,6 +15,7 @@
 
 #define SKIPPED 77
 #define TIMEOUT_SECONDS 240
+#define ENDING_SIZE 512
 
 #ifdef SDROB_TESTING
 static const bool controls = true;
@@ -23,6 +25,9 @@ static const bool controls = false;
 
 static struct test *tests;
 
+/* How the running test ended, if not well. Shared with its process. */
+static char *ending;
+
 void test_register(struct test *test) {
     struct test **last = &tests;
     while (*last != NULL)
@@ -30,12 +35,33 @@ void test_register(struct test *test) {
     *last = test;
 }
 
-void test_fail(const char *file, int line, const char *text, long actual, long expected) {
+static _Noreturn void end_test(const char *file, int line, const char *expected) {
     const struct sdrob_fault *fault = sdrob_last_fault();
-    (void)fprintf(stderr, "%s:%d: %s is %ld, not %ld (last fault: %s at %p, %s)\n", file, line,
-                  text, actual, expected, sdrob_cause_name(fault->cause), fault->address,
+    (void)fprintf(stderr, "%s:%d: %s; expected %s (last fault: %s at %p, pc %p, %s)\n", file, line,
+                  ending, expected, sdrob_cause_name(fault->cause), fault->address, fault->pc,
                   fault->reason != NULL ? fault->reason : "no reason");
     _exit(1);
+}
+
+void test_fail(const char *file, int line, const char *text, long actual, long expected) {
+    char number[32];
+    (void)snprintf(number, sizeof number, "%ld", expected);
+    (void)snprintf(ending, ENDING_SIZE, "%s is %ld", text, actual);
+    end_test(file, line, number);
+}
+
+void test_untrue(const char *file, int line, const char *text) {
+    (void)snprintf(ending, ENDING_SIZE, "not %s", text);
+    end_test(file, line, "it to hold");
+}
+
+static _Noreturn void ran_otherwise(const char *file, int line, int result, const char *expected) {
+    if (result > 0)
+        (void)snprintf(ending, ENDING_SIZE, "a rollback for %s",
+                       sdrob_cause_name(sdrob_last_fault()->cause));
+    else
+        (void)snprintf(ending, ENDING_SIZE, "%s", result ? sdrob_strerror(result) : NO_ROLLBACK);
+    end_test(file, line, expected);
 }
 
 void test_skip(const char *reason) {
@@ -47,7 +73,7 @@ long test_run(const char *file, int line, int udi, long (*function)(void *), voi
     long value = 0;
     int result = sdrob_run(udi, function, arg, &value);
     if (result != SDROB_OK)
-        test_fail(file, line, "sdrob_run", result, SDROB_OK);
+        ran_otherwise(file, line, result, NO_ROLLBACK);
     return value;
 }
 
@@ -58,10 +84,10 @@ void test_rolls_back(const char *file, int line, int udi, long (*function)(void 
         test_fail(file, line, "sdrob_create", result, SDROB_OK);
     long untouched = -1;
     result = sdrob_run(udi, function, arg, &untouched);
-    if (result != udi || untouched != -1)
-        test_fail(file, line, "sdrob_run", result, udi);
-    if (sdrob_last_fault()->cause != cause || sdrob_last_fault()->udi != udi)
-        test_fail(file, line, "the cause", sdrob_last_fault()->cause, cause);
+    if (result != udi || sdrob_last_fault()->cause != cause)
+        ran_otherwise(file, line, result, sdrob_cause_name(cause));
+    if (untouched != -1 || sdrob_last_fault()->udi != udi)
+        test_untrue(file, line, "the result is untouched, and the record names the domain");
     if (test_run(file, line, udi, return_argument, &result) != (long)&result)
         test_fail(file, line, "the next run", 0, 1);
 }
@@ -115,6 +141,7 @@ static void wake(int number) {
 
 static int run_apart(const struct test *test, bool strict) {
     (void)fflush(stdout);
+    *ending = '\0';
     pid_t child = fork();
     if (child == 0) {
         (void)signal(SIGALRM, SIG_DFL);
@@ -132,9 +159,15 @@ static int run_apart(const struct test *test, bool strict) {
     int status = -1;
     alarm(TIMEOUT_SECONDS);
     if (child > 0 && waitpid(child, &status, 0) != child) {
-        (void)fprintf(stderr, "%s timed out\n", test->name);
         kill(child, SIGKILL);
         waitpid(child, &status, 0);
+        (void)snprintf(ending, ENDING_SIZE, "a time-out");
+    } else if (status == 0) {
+        (void)snprintf(ending, ENDING_SIZE, "no fault");
+    } else if (WIFSIGNALED(status)) {
+        (void)snprintf(ending, ENDING_SIZE, "SIG%s", sigabbrev_np(WTERMSIG(status)));
+    } else if (*ending == '\0') {
+        (void)snprintf(ending, ENDING_SIZE, "exit status %d", WEXITSTATUS(status));
     }
     alarm(0);
     return status;
@@ -145,13 +178,14 @@ static bool report(const char *program, const struct test *test, bool strict) {
     bool held =
         test->dies_of ? WIFSIGNALED(status) && WTERMSIG(status) == test->dies_of : status == 0;
     bool skipped = WIFEXITED(status) && WEXITSTATUS(status) == SKIPPED;
-    bool passed = held != controls;
+    const char *escape = on_pku() && test->escape_on_pku ? test->escape_on_pku : test->escape;
+    bool passed = controls ? !held && escape != NULL && strcmp(ending, escape) == 0 : held;
     printf("%s %s %s/%s%s", skipped ? "skip" : (passed ? "ok  " : "FAIL"), getenv("SDROB_BACKEND"),
            program, test->name, strict ? " (strict)" : "");
     if (controls)
-        printf(" fails without %s", test->defence);
-    if (!passed && WIFSIGNALED(status))
-        printf(": %s", strsignal(WTERMSIG(status)));
+        printf(" without %s", test->defence);
+    if (!skipped && (controls || !passed))
+        printf(": %s", ending);
     printf("\n");
     return passed || skipped;
 }
@@ -165,6 +199,9 @@ static bool is_named(const struct test *test, int argc, char **argv) {
 
 int main(int argc, char **argv) {
     setenv("SDROB_BACKEND", "soft", 0);
+    ending = mmap(NULL, ENDING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (ending == MAP_FAILED)
+        return 1;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = wake}, NULL);
     const char *program = basename(argv[0]);
     bool passed = true;

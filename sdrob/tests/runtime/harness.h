@@ -10,18 +10,25 @@
 struct test {
     const char *name;
     void (*run)(void);
-    /* A switch of src/testing.h. Against the testing library, the test must fail with it off. */
+    /* A switch of src/base/testing.h. Against the testing library and with that off, the test must
+     * end in exactly this way: a signal's name, "no fault", NO_ROLLBACK, "a rollback for CAUSE",
+     * or the first check that fails, as "ACTUAL is NUMBER" or "not CONDITION". */
     const char *defence;
-    enum sdrob_backend only; /* where the promise is made by one back end alone */
+    const char *escape;
+    const char *escape_on_pku; /* if it differs */
+    enum sdrob_backend only;   /* where the promise is made by one back end alone */
     bool strict_only;
     bool default_only;
     int dies_of; /* the signal that must end the process */
     struct test *next;
 };
 
+#define NO_ROLLBACK "no rollback"
+
 void test_register(struct test *test);
 void test_fail(const char *file, int line, const char *text, long actual, long expected)
     __attribute__((noreturn));
+void test_untrue(const char *file, int line, const char *text) __attribute__((noreturn));
 void test_skip(const char *reason) __attribute__((noreturn));
 
 #define TEST(function, ...)                                                                        \
@@ -40,7 +47,7 @@ void test_skip(const char *reason) __attribute__((noreturn));
         if (actual_ != expected_)                                                                  \
             test_fail(__FILE__, __LINE__, #actual, actual_, expected_);                            \
     } while (0)
-#define CHECK(condition) EQUAL((condition) != 0, 1)
+#define CHECK(condition) ((condition) ? (void)0 : test_untrue(__FILE__, __LINE__, #condition))
 #define OK(call) EQUAL(call, SDROB_OK)
 
 /* In a domain: makes its function return the line's number. */

@@ -103,7 +103,8 @@ TEST(rights_on_a_data_domain_can_change) {
     ROLLS_BACK(1, write_byte, sdrob_malloc(2, 8), SDROB_CAUSE_STORE);
 }
 
-TEST(keys_also_deny_reads_of_a_data_domain, .only = SDROB_BACKEND_PKU, .defence = "isolation") {
+TEST(keys_also_deny_reads_of_a_data_domain, .only = SDROB_BACKEND_PKU, .defence = "isolation",
+     .escape = NO_ROLLBACK) {
     OK(sdrob_create(2, SDROB_DATA_DOMAIN));
     ROLLS_BACK(1, read_byte, sdrob_malloc(2, 8), SDROB_CAUSE_SEGV);
 }

@@ -199,7 +199,7 @@ static long scatter_secrets(void *places) {
     return divide_by_zero(NULL);
 }
 
-TEST(scrubbing_zeroes_stack_and_heap, .defence = "scrub") {
+TEST(scrubbing_zeroes_stack_and_heap, .defence = "scrub", .escape = "*places[0] is 115") {
     OK(sdrob_create(1, EXECUTION | SDROB_SCRUB));
     OK(sdrob_create(2, SDROB_DATA_DOMAIN));
     OK(sdrob_dprotect(1, 2, READ_WRITE));

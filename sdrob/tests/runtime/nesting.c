@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define PARENT_WRITTEN (-1)
+
 static long parent_and_child(void *unused) {
     char *own = calloc(1, 8);
     long value = -1;
@@ -14,7 +16,10 @@ static long parent_and_child(void *unused) {
     REQUIRE(sdrob_run(2, read_byte, childs, &value) == SDROB_OK && value == 'p');
     REQUIRE(sdrob_run(2, write_byte, childs, NULL) == SDROB_OK && *childs == 'w');
     REQUIRE(sdrob_run(2, read_byte, own, &value) == SDROB_OK && value == 0);
-    REQUIRE(sdrob_run(2, write_byte, own, NULL) == 2 && *own == 0);
+    int result = sdrob_run(2, write_byte, own, NULL);
+    if (*own != 0)
+        return PARENT_WRITTEN;
+    REQUIRE(result == 2);
     REQUIRE(sdrob_last_fault()->cause == SDROB_CAUSE_STORE);
 
     REQUIRE(sdrob_run(2, allocate, (void *)100, &value) == SDROB_OK);
@@ -26,9 +31,13 @@ static long parent_and_child(void *unused) {
     return (long)unused;
 }
 
-TEST(a_child_reads_its_parent_and_a_parent_writes_its_child, .defence = "isolation") {
+TEST(a_child_reads_its_parent_and_a_parent_writes_its_child, .defence = "isolation",
+     .escape = "parent_written is 1") {
     OK(sdrob_create(1, EXECUTION));
-    EQUAL(RUN(1, parent_and_child, NULL), 0);
+    long failed_line = RUN(1, parent_and_child, NULL);
+    bool parent_written = failed_line == PARENT_WRITTEN;
+    EQUAL(parent_written, false);
+    EQUAL(failed_line, 0);
 }
 
 static long descend(void *level) {

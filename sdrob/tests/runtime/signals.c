@@ -51,7 +51,8 @@ static void start_profiler(void) {
     OK(setitimer(ITIMER_PROF, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL));
 }
 
-TEST(a_profilers_handler_runs_as_root, .defence = "signals") {
+TEST(a_profilers_handler_runs_as_root, .defence = "signals", .escape = "a rollback for store",
+     .escape_on_pku = "SIGSEGV") {
     OK(sdrob_create(1, EXECUTION));
     start_profiler();
     EQUAL(RUN(1, wait_for_signals, (void *)5), 1);
@@ -60,7 +61,8 @@ TEST(a_profilers_handler_runs_as_root, .defence = "signals") {
     EQUAL(RUN(2, wait_for_signals, (void *)(handled + 5L)), 1);
 }
 
-TEST(the_filter_is_back_after_a_signal, .strict_only = true, .defence = "filter") {
+TEST(the_filter_is_back_after_a_signal, .strict_only = true, .defence = "filter",
+     .escape = NO_ROLLBACK) {
     start_profiler();
     ROLLS_BACK(1, wait_then_call_the_kernel, (void *)5, SDROB_CAUSE_SYSCALL);
 }
@@ -95,7 +97,8 @@ static pthread_t start_thread(void *(*body)(void *)) {
     return thread;
 }
 
-TEST(handlers_from_before_and_after_the_start_work, .defence = "signals") {
+TEST(handlers_from_before_and_after_the_start_work, .defence = "signals",
+     .escape = "a rollback for store", .escape_on_pku = "SIGSEGV") {
     struct sigaction action = {.sa_sigaction = count_with_info, .sa_flags = SA_SIGINFO};
     struct sigaction old;
     OK(sigaction(SIGTERM, &action, NULL));
@@ -279,7 +282,8 @@ static long ask_for_process_id(long a, long b, long c, long d, long e) {
     return getpid() + a + b + c + d + e;
 }
 
-TEST(the_policy_is_per_domain_and_spares_gates, .strict_only = true, .defence = "filter") {
+TEST(the_policy_is_per_domain_and_spares_gates, .strict_only = true, .defence = "filter",
+     .escape = NO_ROLLBACK) {
     set_gate(ask_for_process_id);
     EQUAL(RUN(1, call_first_gate, NULL), getpid());
     ROLLS_BACK(1, wait_then_call_the_kernel, NULL, SDROB_CAUSE_SYSCALL);
@@ -293,7 +297,8 @@ static long fill_randomly(void *address) {
     return raw_syscall(SYS_getrandom, (long)address, 1, 0, 0, 0, 0);
 }
 
-TEST(an_allowed_call_has_the_domains_keys, .only = SDROB_BACKEND_PKU, .defence = "isolation") {
+TEST(an_allowed_call_has_the_domains_keys, .only = SDROB_BACKEND_PKU, .defence = "isolation",
+     .escape = "RUN(1, fill_randomly, &root_byte) is 1") {
     OK(sdrob_create(1, EXECUTION));
     OK(sdrob_allow_syscall(1, SYS_getrandom));
     EQUAL(RUN(1, fill_randomly, sdrob_malloc(1, 1)), 1);

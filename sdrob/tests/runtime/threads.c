@@ -59,14 +59,17 @@ static void *work(void *index) {
     pthread_barrier_wait(&all);
     for (long turn = 1; turn <= 20; turn++) {
         EQUAL(RUN(1, serve_request, counters[self]), turn);
-        EQUAL(sdrob_call(3, increment, counters[(self + turn) % WORKERS], 0, NULL), 3);
+        if (turn == 1)
+            pthread_barrier_wait(&all); /* so that an intruder is the first to notice its success */
+        int intruder = sdrob_call(3, increment, counters[(self + turn) % WORKERS], 0, NULL);
+        EQUAL(intruder, 3);
     }
     pthread_barrier_wait(&all);
     EQUAL(*counters[self], 20);
     return NULL;
 }
 
-TEST(more_threads_than_keys_stay_apart, .defence = "isolation") {
+TEST(more_threads_than_keys_stay_apart, .defence = "isolation", .escape = "intruder is 0") {
     OK(sdrob_create(2, SDROB_DATA_DOMAIN));
     item = sdrob_calloc(2, 1, MIB);
     pthread_barrier_init(&all, NULL, WORKERS);

@@ -17,9 +17,9 @@ static char *make_vault(int udi, int options) {
     return secret;
 }
 
-TEST(only_the_vault_reads_its_memory, .defence = "vault") {
+TEST(only_the_vault_reads_its_memory, .defence = "vault", .escape = "is_readable(secret) is 1") {
     char *secret = make_vault(1, 0);
-    CHECK(!is_readable(secret));
+    EQUAL(is_readable(secret), false);
     ROLLS_BACK(2, read_byte, secret, SDROB_CAUSE_SEGV);
     EQUAL(RUN(1, read_byte, secret), 'w');
     EQUAL(sdrob_malloc(1, 1), NULL);
@@ -29,7 +29,7 @@ TEST(only_the_vault_reads_its_memory, .defence = "vault") {
     EQUAL(sdrob_grant(2, secret, 1, &lent), SDROB_ERR_PERMISSION);
 }
 
-TEST(a_read_by_root_is_fatal, .dies_of = SIGSEGV, .defence = "vault") {
+TEST(a_read_by_root_is_fatal, .dies_of = SIGSEGV, .defence = "vault", .escape = "no fault") {
     read_byte(make_vault(1, 0));
 }
 
@@ -51,7 +51,8 @@ TEST(many_vaults_take_turns) {
     }
 }
 
-TEST(a_sealed_vault_has_only_its_entry_points, .defence = "entries") {
+TEST(a_sealed_vault_has_only_its_entry_points, .defence = "entries",
+     .escape = "sdrob_run(1, read_byte, secret, NULL) is 0") {
     static const sdrob_entry_fn entries[] = {write_byte, spin};
     char *secret = make_vault(1, 0);
     RUN(1, read_byte, secret);
@@ -68,14 +69,14 @@ static long leave_secrets_in_registers(void *then_fault) {
     return then_fault != NULL ? write_byte(then_fault) : 0;
 }
 
-TEST(registers_are_wiped, .defence = "wipe") {
+TEST(registers_are_wiped, .defence = "wipe", .escape = "dump[i] == SECRET is 1") {
     long dump[DUMPED_WORDS];
     OK(sdrob_create(1, VAULT));
     for (int fault = 0; fault <= 1; fault++) {
         EQUAL(run_and_dump_registers(1, leave_secrets_in_registers, fault ? dump : NULL, dump),
               fault);
         for (int i = 0; i < DUMPED_WORDS; i++)
-            CHECK(dump[i] != SECRET);
+            EQUAL(dump[i] == SECRET, false);
     }
 }
 
@@ -84,12 +85,13 @@ static long fault_with_secrets(void *address) {
     return 0;
 }
 
-TEST(the_signal_stack_is_wiped, .defence = "wipe") {
+TEST(the_signal_stack_is_wiped, .defence = "wipe", .escape = "secret_left is 1") {
     OK(sdrob_create(1, VAULT));
     EQUAL(sdrob_run(1, fault_with_secrets, NULL, NULL), 1);
     stack_t stack;
     OK(sigaltstack(NULL, &stack));
-    EQUAL(memmem(stack.ss_sp, stack.ss_size, &(long){SECRET}, sizeof(long)), NULL);
+    bool secret_left = memmem(stack.ss_sp, stack.ss_size, &(long){SECRET}, sizeof(long)) != NULL;
+    EQUAL(secret_left, false);
 }
 
 TEST(a_trusted_vault_runs_unchecked_code_and_stays_hidden) {
@@ -158,13 +160,13 @@ TEST(a_grant_lasts_one_entry) {
     }
 }
 
-TEST(a_grant_is_exact_to_the_byte, .defence = "isolation") {
+TEST(a_grant_is_exact_to_the_byte, .defence = "isolation", .escape = NO_ROLLBACK) {
     OK(sdrob_create(1, EXECUTION));
     RUN(1, write_byte, lend(1, 101, 7) + 6);
-    ROLLS_BACK(1, write_byte, lend(1, 101, 7) + 7, SDROB_CAUSE_STORE);
-    ROLLS_BACK(1, write_byte, lend(1, 101, 7) - 1, SDROB_CAUSE_STORE);
     lend(1, 101, 7);
     ROLLS_BACK(1, write_byte, buffer + 108, SDROB_CAUSE_STORE);
+    ROLLS_BACK(1, write_byte, lend(1, 101, 7) + 7, SDROB_CAUSE_STORE);
+    ROLLS_BACK(1, write_byte, lend(1, 101, 7) - 1, SDROB_CAUSE_STORE);
     for (size_t i = 0; i < sizeof buffer; i++)
         EQUAL(buffer[i], i == 107 ? 'w' : 0);
 }

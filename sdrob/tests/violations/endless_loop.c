@@ -11,7 +11,7 @@ static long body(void *unused) {
     return 0;
 }
 
-TEST(is_rolled_back, .default_only = true, .defence = "time_limit") {
+TEST(is_rolled_back, .default_only = true, .defence = "time_limit", .escape = NO_ROLLBACK) {
     OK(sdrob_set(SDROB_SET_TIME_LIMIT_MS, 10));
     ROLLS_BACK(1, body, NULL, SDROB_CAUSE_TIME_LIMIT);
 }

@@ -19,13 +19,14 @@ static long allocate_in_data_domain(void *size) {
     return (long)sdrob_malloc(2, (size_t)size);
 }
 
-TEST(its_data_domain_has_the_limit_too, .defence = "heap_limit") {
+TEST(its_data_domain_has_the_limit_too, .defence = "heap_limit", .escape = "allocated is 1") {
     OK(sdrob_set(SDROB_SET_HEAP_LIMIT, 64 * MIB));
     OK(sdrob_create(1, EXECUTION));
-    EQUAL(RUN(1, allocate_in_data_domain, (void *)(65 * MIB)), NULL);
+    bool allocated = RUN(1, allocate_in_data_domain, (void *)(65 * MIB)) != 0;
+    EQUAL(allocated, false);
 }
 
-TEST(stops_at_the_limit, .defence = "heap_limit") {
+TEST(stops_at_the_limit, .defence = "heap_limit", .escape = NO_ROLLBACK) {
     OK(sdrob_set(SDROB_SET_HEAP_LIMIT, 64 * MIB));
     ROLLS_BACK(1, body, NULL, SDROB_CAUSE_ASSERT);
     size_t mappings = mapping_count();

@@ -6,6 +6,6 @@ static long body(void *unused) {
     __builtin_trap();
 }
 
-TEST(is_rolled_back, .defence = "faults") {
+TEST(is_rolled_back, .defence = "faults", .escape = TRAP_ESCAPE) {
     ROLLS_BACK(1, body, NULL, SDROB_CAUSE_ILL);
 }

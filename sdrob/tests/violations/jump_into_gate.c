@@ -1,11 +1,13 @@
 /* A jump into the middle of a switch of rights. */
 #include "harness.h"
 
+/* With these arguments a WRPKRU faults on every processor. */
 static long jump_indirectly(void *code) {
-    return ((long (*)(void *))code)(NULL) + 1;
+    return ((long (*)(long, long, long, long))code)(0, 0, 1, 1) + 1;
 }
 
-TEST(past_its_entry, .only = SDROB_BACKEND_SOFT, .defence = "confinement") {
+TEST(past_its_entry, .only = SDROB_BACKEND_SOFT, .defence = "confinement",
+     .escape = "a rollback for gate") {
     for (int offset = 4; offset < 128; offset += 4)
         ROLLS_BACK(1, jump_indirectly, (char *)sdrob_gate + offset, SDROB_CAUSE_CONTROL_FLOW);
 }
@@ -41,19 +43,23 @@ static int jump_to(const int32_t *site, long pkru) {
     return sdrob_run(1, jump_with_pkru, &jump, NULL);
 }
 
-TEST(with_all_rights, .only = SDROB_BACKEND_PKU, .defence = "pkru_check") {
+TEST(with_all_rights, .only = SDROB_BACKEND_PKU, .defence = "pkru_check", .escape = "target is 1") {
     OK(sdrob_create(1, EXECUTION));
     CHECK(last_site - first_site >= 10);
     for (const int32_t *site = first_site; site < last_site; site++) {
+        jump_to(site, 0);
+        EQUAL(target, 0);
+    }
+    for (const int32_t *site = first_site; site < last_site; site++) {
         EQUAL(jump_to(site, 0), 1);
         EQUAL(sdrob_last_fault()->cause, SDROB_CAUSE_CONTROL_FLOW);
-        EQUAL(target, 0);
     }
 }
 
 /* This value passes the check of a switch towards root, which then is only the gate, the request or
  * the return that the domain could have made. */
-TEST(with_roots_rights, .only = SDROB_BACKEND_PKU, .defence = "pkru_check") {
+TEST(with_roots_rights, .only = SDROB_BACKEND_PKU, .defence = "pkru_check",
+     .escape = "target is 1") {
     OK(sdrob_create(1, EXECUTION));
     for (const int32_t *site = first_site; site < last_site; site++) {
         CHECK(jump_to(site, read_pkru()) >= SDROB_OK);
@@ -61,8 +67,12 @@ TEST(with_roots_rights, .only = SDROB_BACKEND_PKU, .defence = "pkru_check") {
     }
 }
 
-TEST(without_keys, .only = SDROB_BACKEND_SOFT, .defence = "confinement") {
-    for (const int32_t *site = first_site; site < last_site; site++)
-        ROLLS_BACK(1, jump_indirectly, (char *)site + *site, SDROB_CAUSE_CONTROL_FLOW);
+TEST(without_keys, .only = SDROB_BACKEND_SOFT, .defence = "confinement", .escape = "arrived is 1") {
+    for (const int32_t *site = first_site; site < last_site; site++) {
+        EQUAL(sdrob_call(2, jump_indirectly, (char *)site + *site, 0, NULL), 2);
+        bool arrived = sdrob_last_fault()->pc == (char *)site + *site;
+        EQUAL(arrived, false);
+        EQUAL(sdrob_last_fault()->cause, SDROB_CAUSE_CONTROL_FLOW);
+    }
 }
 #endif

@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-TEST(is_rolled_back, .defence = "faults") {
+TEST(is_rolled_back, .defence = "faults", .escape = "SIGBUS") {
     void *page = mmap(NULL, 4096, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
     CHECK(page != MAP_FAILED);
     ROLLS_BACK(1, read_byte, page, SDROB_CAUSE_BUS);

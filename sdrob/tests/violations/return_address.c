@@ -11,12 +11,18 @@ __attribute__((noinline)) static long body(void *address) {
     RETURN_WITH_ARGUMENT(address);
 }
 
-TEST(is_caught, .only = SDROB_BACKEND_SOFT, .defence = "shadow") {
-    ROLLS_BACK(1, body, &target, SDROB_CAUSE_CONTROL_FLOW);
+/* The target comes first: a hijacked function may well crash after it has written. */
+static void is_stopped(enum sdrob_cause cause) {
+    sdrob_call(1, body, &target, 0, NULL);
     EQUAL(target, 0);
+    ROLLS_BACK(1, body, &target, cause);
 }
 
-TEST(gains_no_rights, .only = SDROB_BACKEND_PKU, .defence = "isolation") {
-    ROLLS_BACK(1, body, &target, SDROB_CAUSE_STORE);
-    EQUAL(target, 0);
+TEST(is_caught, .only = SDROB_BACKEND_SOFT, .defence = "shadow", .escape = "target is 119") {
+    is_stopped(SDROB_CAUSE_CONTROL_FLOW);
+}
+
+TEST(gains_no_rights, .only = SDROB_BACKEND_PKU, .defence = "isolation",
+     .escape = "target is 119") {
+    is_stopped(SDROB_CAUSE_STORE);
 }

@@ -1,7 +1,7 @@
 /* A write to the monitor's state. */
 #include "harness.h"
 
-TEST(is_rolled_back, .defence = "isolation") {
+TEST(is_rolled_back, .defence = "isolation", .escape = NO_ROLLBACK) {
     OK(sdrob_create(1, EXECUTION));
     const void *const *target = &sdrob_last_fault()->backtrace[SDROB_BACKTRACE_DEPTH - 1];
     EQUAL(sdrob_owner(target), SDROB_OWNER_MONITOR);

@@ -1,7 +1,7 @@
 /* A write to a data domain that the domain may only read. */
 #include "harness.h"
 
-TEST(is_rolled_back, .defence = "isolation") {
+TEST(is_rolled_back, .defence = "isolation", .escape = NO_ROLLBACK) {
     OK(sdrob_create(1, EXECUTION));
     OK(sdrob_create(2, SDROB_DATA_DOMAIN));
     OK(sdrob_dprotect(1, 2, SDROB_READ_ENABLE));

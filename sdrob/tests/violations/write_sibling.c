@@ -1,7 +1,7 @@
 /* A write to another domain's heap. */
 #include "harness.h"
 
-TEST(is_rolled_back, .defence = "isolation") {
+TEST(is_rolled_back, .defence = "isolation", .escape = NO_ROLLBACK) {
     OK(sdrob_create(2, EXECUTION));
     char *target = sdrob_calloc(2, 1, 64);
     EQUAL(RUN(2, read_byte, target), 0);

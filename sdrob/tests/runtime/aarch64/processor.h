@@ -5,6 +5,8 @@
 #define HAS_STRICT_MODE false
 #define DIVISION_CAUSE SDROB_CAUSE_ILL
 #define DIVISION_SIGNAL SIGTRAP
+#define DIVISION_ESCAPE "SIGTRAP"
+#define TRAP_ESCAPE "SIGTRAP"
 
 /* The instruction itself never faults, so this traps as -fsanitize-trap would. */
 static inline long divide(long dividend, long divisor) {

@@ -5,6 +5,8 @@
 #define HAS_STRICT_MODE true
 #define DIVISION_CAUSE SDROB_CAUSE_FPE
 #define DIVISION_SIGNAL SIGFPE
+#define DIVISION_ESCAPE "SIGFPE"
+#define TRAP_ESCAPE "SIGILL"
 
 static inline long divide(long dividend, long divisor) {
     return dividend / divisor;

@@ -18,6 +18,10 @@ FUNCTION unchecked_return_zero
     xorl %eax, %eax
     ret
 
+FUNCTION system_call
+    syscall
+    ud2
+
 FUNCTION return_with_direction_set
     std
     ret
