@@ -2,6 +2,7 @@
 #ifndef SDROB_ELF_FILE_H
 #define SDROB_ELF_FILE_H
 
+#include <libelf.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -14,7 +15,9 @@ struct elf_range {
 };
 
 struct elf_file {
-    uint8_t *bytes;
+    int descriptor;
+    Elf *elf;
+    const char *bytes;
     size_t size;
     struct elf_range *code; /* executable memory: whole pages, neighbouring segments joined */
     size_t code_count;
