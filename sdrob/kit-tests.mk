@@ -1,7 +1,7 @@
 # Tests of the tools, the examples and an installed copy of the library.
 
 $(KIT)/sdrob-inspect-sanitized: $(INSPECT_SOURCES) | $(call packages,build)
-	$(kit_build) -Isdrob/src/arch/x86_64/pku $(KIT_SANITIZERS)
+	$(kit_build) -Isdrob/src/arch/x86_64/pku $(KIT_SANITIZERS) -lelf
 
 $(KIT)/scan_probe: $(KIT_TESTS)/scan_probe.c $(wildcard sdrob/src/arch/x86_64/pku/scan*.[ch]) \
 		| $(call packages,build)
@@ -33,6 +33,12 @@ $(KIT)/outside-optimized: $(KIT_TESTS)/outside.c $(STAGED)
 $(KIT)/outside-c++: $(KIT_TESTS)/outside.cpp $(STAGED) | $(call packages,examples)
 	$(CXX) -std=c++11 -O2 -Wall -Wextra -Wpedantic -Werror -o $@ $< $(STAGED_FLAGS)
 
+$(KIT)/neighbour.so: $(KIT_TESTS)/neighbour.c | $(call packages,build)
+	$(kit_build) -shared -fPIC
+
+$(KIT)/beside_neighbour: $(KIT_TESTS)/beside_neighbour.c $(KIT)/neighbour.so $(STAGED)
+	$(CC) -O2 -o $@ $< $(KIT)/neighbour.so $(STAGED_FLAGS)
+
 $(KIT)/reference/built: docs/reference.md $(KIT_TESTS)/reference.py $(STAGED)
 	@echo '  CC      the examples of $<'
 	@rm -rf $(@D) && python3 -B $(KIT_TESTS)/reference.py $(@D)
@@ -41,7 +47,7 @@ $(KIT)/reference/built: docs/reference.md $(KIT_TESTS)/reference.py $(STAGED)
 	@touch $@
 
 KIT_PROGRAMS := $(EXAMPLES) $(STRAYS) $(SDROB_BENCH) $(addprefix $(KIT)/,sdrob-inspect-sanitized \
-	scan_probe hijack outside outside-optimized outside-c++ reference/built)
+	scan_probe hijack outside outside-optimized outside-c++ beside_neighbour reference/built)
 
 .PHONY: test-kit
 test-kit: $(KIT_PROGRAMS) $(VENV) | $(call packages,examples) $(call packages,guest)
@@ -50,4 +56,9 @@ test-kit: $(KIT_PROGRAMS) $(VENV) | $(call packages,examples) $(call packages,gu
 	SDROB_BACKEND=pku scripts/pku-guest.sh $(PYTHON) -m pytest -q \
 		$(addprefix $(KIT_TESTS)/test_,hijack.py programs.py)
 
+.PHONY: test-lib-builds
+test-lib-builds: $(KIT)/outside $(VENV) | $(call packages,examples) $(call packages,guest)
+	$(PYTHON) -m pytest -q -rs $(KIT_TESTS)/test_builds.py
+
 TESTS += test-kit
+FULL_TESTS += test-lib-builds

@@ -22,7 +22,7 @@ def examples():
 
 def declared_calls():
     header = (ROOT / "sdrob/include/sdrob.h").read_text()
-    return set(re.findall(r"^\w[\w *]*?\b(sdrob_\w+)\(", header, re.MULTILINE))
+    return set(re.findall(r"^\w[\w *]*?\b(sdrob_\w+[a-z])\(", header, re.MULTILINE))
 
 
 if __name__ == "__main__":

@@ -72,3 +72,15 @@ def test_a_relative_prefix_is_refused():
     assert done.returncode != 0
     assert "PREFIX must be an absolute path" in done.stderr
     assert not (ROOT / "here").exists()
+
+
+def test_every_symbol_of_the_first_release_keeps_its_version():
+    released = (ROOT / "sdrob/tests/kit/released-symbols.txt").read_text().split()
+    symbols = output("nm", "-D", "--defined-only", PREFIX / "lib/libsdrob.so").split()
+    assert {f"{name}@@SDROB_1.0" for name in released} - set(symbols) == set()
+
+
+def test_a_users_program_runs_under_user_mode_emulation():
+    """Docker runs an x86-64 image so on an ARM host."""
+    env = {"SDROB_BACKEND": "auto", "SDROB_TIME_LIMIT_MS": "5000"}
+    assert output("qemu-x86_64", KIT / "outside", env=env) == "soft: 1100 rollbacks\n"

@@ -106,6 +106,11 @@ def test_a_users_program_rolls_back_every_fault(program, env):
     assert output(KIT / program, env=env) == f"{BACKEND}: 1100 rollbacks\n"
 
 
+@MODES
+def test_another_librarys_handlers_leave_domains_alone(env):
+    assert output(KIT / "beside_neighbour", env=env) == "correct code: 0, a null read: 1\n"
+
+
 def test_the_header_works_from_cxx():
     assert output(KIT / "outside-c++") == "1 store 1 49\n"
 
