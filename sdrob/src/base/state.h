@@ -39,10 +39,11 @@ struct region {
     enum region_kind kind;
 };
 
-/* Stale, and ignored, once the data domain's serial number has changed. */
+/* Stale, and ignored, once the data domain's serial number has changed. Other threads of a shared
+ * domain read it without the lock, and must not pair a new `data` with an old `protection`. */
 struct right {
-    struct domain *data;
-    uint64_t serial;
+    struct domain *_Atomic data;
+    _Atomic uint64_t serial;
     _Atomic int protection;
 };
 
