@@ -18,23 +18,27 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 TESTS :=
 FULL_TESTS :=
+# Patterns of the suites that cannot run on this machine.
+SKIPPED_TESTS :=
 INSTALLS :=
 
-# Later files use these files' variables as prerequisites.
+# Later files use these files' variables as prerequisites, and the last one everyone's.
 FIRST := mk/setup.mk mk/supported.mk sdrob/toolchain.mk sdrob/sdrob.mk sdrob/kit.mk \
 	mk/upstream.mk mk/server.mk
-include $(FIRST) $(filter-out $(FIRST),$(sort $(wildcard sdrob/*.mk mk/*.mk)))
+LAST := mk/arm64.mk
+include $(FIRST) $(filter-out $(FIRST) $(LAST),$(sort $(wildcard sdrob/*.mk mk/*.mk))) $(LAST)
 
 all: $(BUILD)/bin/memcached
 
 install: $(INSTALLS)
 
 # Suites run one at a time, because several hold servers to time-outs.
+run_suites = +@scripts/run-suites.sh "$(MAKE)" '$(filter $(SKIPPED_TESTS),$(1))' $(1)
 test:
-	@scripts/run-suites.sh "$(MAKE)" $(TESTS)
+	$(call run_suites,$(TESTS))
 
 test-full:
-	@scripts/run-suites.sh "$(MAKE)" $(TESTS) $(FULL_TESTS)
+	$(call run_suites,$(TESTS) $(FULL_TESTS))
 
 clean:
 	rm -rf $(addprefix $(BUILD)/,bin lib obj)
@@ -51,6 +55,7 @@ help:
 	@echo 'make install-lib, make examples, make dist    the library alone; a release tarball'
 	@echo 'make source     leave the patched upstream tree at $$(BUILD)/src'
 	@echo 'make stock, make debug, make lab    other builds of the server'
+	@echo 'make CROSS=aarch64-linux-gnu, make test-arm64    build for ARM64; test under emulation'
 	@echo 'make clean      remove what was compiled; downloads and sources stay'
 	@echo
 	@echo 'Suites in make test:      $(TESTS)'

@@ -75,11 +75,11 @@ $(eval $(call domain_image,lab,soft,lab-src,$(RELEASE) $(CHECKED)))
 $(eval $(call domain_image,lab,pku,lab-src,$(RELEASE) $(SDROB_PKU_CFLAGS),--unchecked))
 $(eval $(call domain_image,no-cfi,soft,src,$(RELEASE) $(CHECKED) $(SDROB_NO_CFI_CFLAGS),--unchecked))
 images = $(BUILD)/obj/domain/$(1)-soft.o $(if $(HAS_PKU),$(BUILD)/obj/domain/$(or $(2),$(1))-pku.o)
+WITHOUT_PKU_IMAGE := $(if $(HAS_PKU),,-Xlinker --defsym=domain_main_pku=domain_main_soft)
 
 define link_isolated_server
 @$(CHECK_LAYERS) memcached/root/layers.txt -I memcached $(filter $(PRODUCT_ROOT) $(DEBUG_ROOT),$^)
-$(link_server) -flto-partition=one $(SDROB_LDLIBS) -Wl,--build-id \
-	$(if $(HAS_PKU),,-Xlinker --defsym=domain_main_pku=domain_main_soft)
+$(link_server) -flto-partition=one $(SDROB_LDLIBS) -Wl,--build-id $(WITHOUT_PKU_IMAGE)
 $(if $(HAS_PKU),@$(SDROB_INSPECT) --quiet $@)
 endef
 ISOLATION = $(SDROB_CORE_LIB) $(if $(HAS_PKU),$(SDROB_INSPECT)) memcached/root/layers.txt

@@ -11,7 +11,7 @@ ON_PKU := SDROB_BACKEND=pku scripts/pku-guest.sh --timeout 7200
 SERVER_PYTEST = $(PYTHON) -m pytest -q $(PYTEST_ARGS)
 # The tests mostly wait, so several files run at once.
 SIDE_BY_SIDE := --numprocesses 4 --dist loadfile
-SERVER_SUITE := $(wildcard memcached/tests/test_*.py)
+SERVER_SUITE := $(wildcard memcached/tests/test_*.py memcached/tests/$(ARCH)/test_*.py)
 RUN_UPSTREAM_SUITE = $(PYTHON) -m mcsdrob.lab.upstream $(UPSTREAM_ARGS)
 
 # The last release that Debian 12's Go compiles.

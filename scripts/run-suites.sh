@@ -1,13 +1,19 @@
 #!/usr/bin/env bash
-# Usage: run-suites.sh MAKE TARGET...
-# Runs every suite, also after one has failed, and lists each one's outcome and time.
+# Usage: run-suites.sh MAKE SKIPPED TARGET...
+# Runs every suite, also after one has failed, and lists each one's outcome and time. Those in
+# the list SKIPPED cannot run on this machine.
 set -u
 
 make=$1
-shift
+skipped=" $2 "
+shift 2
 summary=()
 status=0
 for suite in "$@"; do
+    if [[ $skipped == *" $suite "* ]]; then
+        summary+=("$(printf '%-28s skipped (not on this machine)' "$suite")")
+        continue
+    fi
     echo "=== $suite"
     start=$SECONDS
     outcome=passed

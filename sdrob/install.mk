@@ -16,7 +16,7 @@ absolute-prefix:
 		$(error PREFIX must be an absolute path without spaces: compiler flags will name it))
 
 install-lib install-porting: absolute-prefix
-install-lib: $(SDROB_LIB) inspect-lib
+install-lib: $(SDROB_LIB) $(SDROB_SHARED_LIB) $(if $(HAS_PKU),inspect-lib)
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" sdrob/include/sdrob.h
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(SDROB_LIB) $(SDROB_SHARED_LIB)
 	ln -sf $(notdir $(SDROB_SHARED_LIB)) "$(DESTDIR)$(LIBDIR)/libsdrob.so"
@@ -24,7 +24,8 @@ install-lib: $(SDROB_LIB) inspect-lib
 		if [ -x sdrob/toolchain/$$file ]; then mode=755; else mode=644; fi; \
 		install -D -m $$mode sdrob/toolchain/$$file "$(DESTDIR)$(LIBDIR)/sdrob/$$file" || exit; \
 	done
-	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(SDROB_INSPECT)
+	install -d "$(DESTDIR)$(BINDIR)"
+	$(if $(HAS_PKU),install -m 755 -t "$(DESTDIR)$(BINDIR)" $(SDROB_INSPECT))
 	ln -sfr "$(DESTDIR)$(LIBDIR)/sdrob/sdrob-verify" "$(DESTDIR)$(BINDIR)/sdrob-verify"
 	@sed -e 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(SDROB_VERSION)|' \
 		-e 's|@LIBDIR@|$(LIBDIR:$(PREFIX)/%=$${prefix}/%)|' \

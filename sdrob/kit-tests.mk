@@ -19,7 +19,8 @@ STAGE := $(KIT)/prefix
 STAGED := $(STAGE)/lib/pkgconfig/sdrob.pc
 STAGED_FLAGS := $$(PKG_CONFIG_PATH=$(dir $(STAGED)) pkg-config --cflags --libs sdrob)
 
-$(STAGED): $(KIT_LIBRARY) $(SDROB_SHARED_LIB) $(SDROB_INSPECT) sdrob/sdrob.pc.in sdrob/install.mk
+$(STAGED): $(KIT_LIBRARY) $(SDROB_SHARED_LIB) $(if $(HAS_PKU),$(SDROB_INSPECT)) \
+		sdrob/sdrob.pc.in sdrob/install.mk
 	@rm -rf $(STAGE)
 	@$(MAKE) -s install-lib DESTDIR= PREFIX=$(STAGE) BINDIR=$(STAGE)/bin LIBDIR=$(STAGE)/lib \
 		INCLUDEDIR=$(STAGE)/include
@@ -46,15 +47,20 @@ $(KIT)/reference/built: docs/reference.md $(KIT_TESTS)/reference.py $(STAGED)
 		$(CC) -O2 -Wall -Wextra -Werror -Wno-unused-parameter -o {} {}.c $(STAGED_FLAGS)
 	@touch $@
 
-KIT_PROGRAMS := $(EXAMPLES) $(STRAYS) $(SDROB_BENCH) $(addprefix $(KIT)/,sdrob-inspect-sanitized \
-	scan_probe hijack outside outside-optimized outside-c++ beside_neighbour reference/built)
+KIT_PROGRAMS := $(EXAMPLES) $(SDROB_BENCH) \
+	$(addprefix $(KIT)/,outside outside-optimized outside-c++ beside_neighbour reference/built) \
+	$(if $(HAS_PKU),$(STRAYS) $(addprefix $(KIT)/,sdrob-inspect-sanitized scan_probe hijack))
 
 .PHONY: test-kit
 test-kit: $(KIT_PROGRAMS) $(VENV) | $(call packages,examples) $(call packages,guest)
 	SDROB_BACKEND=soft $(PYTHON) -m pytest -q \
-		$(addprefix $(KIT_TESTS)/test_,inspect.py scan.py install.py programs.py)
+		$(addprefix $(KIT_TESTS)/test_,$(if $(HAS_PKU),inspect.py scan.py) install.py programs.py)
+ifeq ($(HAS_PKU),)
+	@echo 'skipped: the tests of sdrob-inspect and of pku, which are for x86-64'
+else
 	SDROB_BACKEND=pku scripts/pku-guest.sh $(PYTHON) -m pytest -q \
 		$(addprefix $(KIT_TESTS)/test_,hijack.py programs.py)
+endif
 
 .PHONY: test-lib-builds
 test-lib-builds: $(KIT)/outside $(VENV) | $(call packages,examples) $(call packages,guest)

@@ -37,7 +37,7 @@ $(LIBC_BUILD)/de_DE.UTF-8/LC_CTYPE: | $(call packages,libraries)
 .PHONY: libc-tests test-libc
 libc-tests: $(LIBC_DRIVERS) $(LIBC_BUILD)/de_DE.UTF-8/LC_CTYPE
 
-test-libc: libc-tests lib $(VENV) | $(PKU_GUEST_PACKAGES) $(call packages,libraries)
+test-libc: libc-tests lib $(VENV) | $(call packages,guest) $(call packages,libraries)
 	$(PYTHON) -B -m pytest -q $(LIBC_TESTS)
 
 TESTS += test-libc

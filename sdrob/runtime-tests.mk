@@ -48,7 +48,7 @@ $(CONTROL_TESTS): %-control: %.o $(LIB_TESTS)/harness-control.o $(LIB_TEST_SUPPO
 .PHONY: lib-tests test-lib test-lib-kernels
 lib-tests: $(PRODUCT_TESTS) $(CONTROL_TESTS)
 
-test-lib: lib-tests | $(PKU_GUEST_PACKAGES)
+test-lib: lib-tests | $(call packages,guest)
 	@sdrob/tests/run.sh $(PRODUCT_TESTS) $(CONTROL_TESTS)
 
 test-lib-kernels: lib-tests | $(call packages,guest)

@@ -41,7 +41,7 @@ $(CHECKS_BUILD)/traced: $(CHECKS_TESTS)/trace_hook.c $(CHECKS_BUILD)/traced.o $(
 	$(call checks_build,$(CC) -O2) $(SDROB_LDLIBS)
 
 .PHONY: test-toolchain
-test-toolchain: $(CHECKS_DRIVERS) $(CHECKS_BUILD)/traced $(VENV) | $(PKU_GUEST_PACKAGES)
-	ARCH=$(ARCH) $(PYTHON) -B -m pytest -q $(CHECKS_TESTS) $(PYTEST_ARGS)
+test-toolchain: $(CHECKS_DRIVERS) $(CHECKS_BUILD)/traced $(VENV) | $(call packages,guest)
+	$(PYTHON) -B -m pytest -q $(CHECKS_TESTS) $(PYTEST_ARGS)
 
 TESTS += test-toolchain

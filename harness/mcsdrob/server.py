@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mcsdrob.client import TIMEOUT, Address, Client, unverified_tls
+from mcsdrob.processor import RUN_TARGET
 
 HOST = "127.0.0.1"
 ROOT = Path(__file__).resolve().parents[2]
@@ -121,7 +122,7 @@ class Server:
         self.program = program if isinstance(program, Path) else binary(program)
         self.port = port or free_port()
         self.address: Address = str(unix) if unix else (HOST, self.port)
-        command = [*wrapper, *os.environ.get("RUN_TARGET", "").split(), str(self.program)]
+        command = [*wrapper, *RUN_TARGET, str(self.program)]
         command += ["-s", str(unix)] if unix else ["-l", HOST, "-p", str(self.port)]
         if os.geteuid() == 0:
             command += ["-u", "root"]

@@ -18,7 +18,8 @@ root=$(realpath "$1")
 shift
 mkdir -p "${BUILD:=$scripts/../build}/guest"
 BUILD=$(realpath "$BUILD")
-export BUILD PATH=/usr/sbin:/usr/bin
+export BUILD PATH=/usr/sbin:/usr/bin ARM64_GUEST=1
+export PYTHONPATH=${PYTHONPATH:-}${PYTHON_LIBRARIES:+:$PYTHON_LIBRARIES}
 "$scripts/guest/make-image.sh" arm64 "$root.image" "$root" || exit 125
 
 # The standard algorithm of pointer authentication is very slow to emulate, and so is SVE.

@@ -57,4 +57,5 @@ if [[ -d $root/usr/share/base-passwd ]]; then
     ln -sf mawk "$root/usr/bin/awk"
     ln -sf gcc "$root/usr/bin/cc"
     ln -sf which.debianutils "$root/usr/bin/which"
+    /usr/bin/python3 -m compileall -qq -s "$root" -p / "$root"/usr/lib/python3* || true
 fi

@@ -20,7 +20,11 @@ $(SYSROOT).stamp: scripts/packages/build.txt
 	scripts/arm64/make-root.sh $(SYSROOT) $$(grep -o '^lib[^ ]*' $<)
 	@touch $@
 
-$(RUN_TARGET): scripts/arm64/run-target.in
+$(SYSROOT)/usr/lib/run-target.so: $(wildcard scripts/arm64/preload/*.c) $(SYSROOT).stamp \
+		| $(call packages,cross)
+	@$(CC) -O2 -Wall -Wextra -Werror -D_GNU_SOURCE -shared -fPIC -Wl,-z,now -o $@ $(filter %.c,$^)
+
+$(RUN_TARGET): scripts/arm64/run-target.in $(SYSROOT)/usr/lib/run-target.so
 	@mkdir -p $(@D) && sed 's|@SYSROOT@|$(SYSROOT)|' $< >$@ && chmod +x $@
 else
 $(error CROSS=$(CROSS): the only cross build is CROSS=aarch64-linux-gnu)
@@ -28,8 +32,10 @@ endif
 
 # Protection keys, and so the `pku` back end and sdrob-inspect, exist only on x86-64.
 HAS_PKU := $(filter x86_64,$(ARCH))
-PKU_GUEST_PACKAGES := $(if $(HAS_PKU),$(call packages,guest))
-export HAS_PKU RUN_TARGET
+
+# For the tests.
+export TARGET_ARCH := $(ARCH)
+export RUN_TARGET
 
 # $(call compiler,gcc|clang FLAGS...): that command, for the processor.
 compiler = $(strip $(if $(filter gcc,$(firstword $(1))),$(if $(CROSS),$(CC),gcc),clang $(CLANG_TARGET)) \

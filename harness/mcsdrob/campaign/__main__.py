@@ -14,12 +14,13 @@ from mcsdrob.campaign.rig import Rig
 from mcsdrob.campaign.scenarios import FAMILIES
 from mcsdrob.campaign.storm import PROFILES, storm
 from mcsdrob.campaign.sweep import sweep
+from mcsdrob.processor import EMULATED
 
 # Damage piles up junk items, so each round has new servers.
 _ROUND = 10_000
 
 # Emulation is slow.
-_FAULTS = 10_000 if "PKU_GUEST" in os.environ else 100_000
+_FAULTS = 10_000 if EMULATED else 100_000
 
 Job = Callable[[], Counter[str]]
 

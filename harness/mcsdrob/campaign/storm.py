@@ -1,6 +1,5 @@
 """Random damage to the domain's memory at random points, while other clients are being served."""
 
-import os
 import queue
 import random
 from collections import Counter
@@ -13,12 +12,13 @@ from mcsdrob.campaign.rig import Rig
 from mcsdrob.campaign.scenarios import FAMILIES, KEY, Scenario
 from mcsdrob.campaign.sweep import kinds_of_points, rehearse
 from mcsdrob.campaign.victims import make_victim
+from mcsdrob.processor import EMULATED
 
 # Each profile's share of the faults, in per cent.
 PROFILES = {"plain": 55, "extstore": 17, "udp": 10, "authfile": 8, "sasl": 8, "tls": 2}
 
 # Damage can start an endless loop. Honest events stay far below this limit.
-_TIME_LIMIT = "sdrob_time_limit=" + ("500" if "PKU_GUEST" in os.environ else "100")
+_TIME_LIMIT = "sdrob_time_limit=" + ("500" if EMULATED else "100")
 
 # A storm proves nothing if its damage is harmless, or if the veto stands in for the gates. These
 # are shares of the corruptions; chance may miss either by _SLACK.

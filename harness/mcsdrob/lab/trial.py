@@ -13,10 +13,11 @@ from typing import Any
 
 from mcsdrob.client import TIMEOUT, Client, set_request, unverified_tls
 from mcsdrob.lab.bugs import EXPLOITS, Bug, script
+from mcsdrob.processor import EMULATED
 from mcsdrob.server import HOST, Server, free_port, tls_flags
 
 _SURVIVED, _DIED = 0, 1
-_STOCK_PATIENCE = 60 if "PKU_GUEST" in os.environ else 10  # seconds
+_STOCK_PATIENCE = 60 if EMULATED else 10  # seconds
 _USER, _PASSWORD = b"lab", b"lab-password"
 
 

@@ -10,10 +10,10 @@ from mcsdrob.campaign.plans import Strike
 from mcsdrob.campaign.scenarios import FAMILIES
 from mcsdrob.campaign.storm import PROFILES, require_real_damage, storm
 from mcsdrob.campaign.sweep import sweep
+from mcsdrob.processor import EMULATED
 from mcsdrob.server import claim_port, free_port
 
 os.environ.setdefault("SDROB_BACKEND", "soft")
-EMULATED = "PKU_GUEST" in os.environ
 STRIDE = 7 if EMULATED else 3
 CORRUPTIONS = 200 if EMULATED else 3000
 

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from mcsdrob.campaign import Violation
+from mcsdrob.processor import EMULATED
 from mcsdrob.recovery.model import Model
 from mcsdrob.recovery.rounds import Mode, require_real_work, run_round
 from mcsdrob.recovery.writes import Item, Write
@@ -15,7 +16,7 @@ COUNTS = {Mode.FAULTS: 150, Mode.DAMAGE: 50, Mode.UPGRADES: 40}
 
 @pytest.mark.parametrize("mode", Mode, ids=lambda mode: mode.value)
 def test_round(mode):
-    count = COUNTS[mode] // (3 if "PKU_GUEST" in os.environ else 1)
+    count = COUNTS[mode] // (3 if EMULATED else 1)
     tally = run_round(mode, count, seed=1)
     assert tally["upgrades" if mode is Mode.UPGRADES else "recoveries"] == count
     require_real_work(mode, tally)

@@ -48,7 +48,13 @@ static long load(void *address) {
 
 static long divide(void *unused) {
     (void)unused;
+#ifdef __aarch64__ /* where the instruction gives zero */
+#define DIVISION_CAUSE SDROB_CAUSE_ILL
+    __builtin_trap();
+#else
+#define DIVISION_CAUSE SDROB_CAUSE_FPE
     return (long)some_bytes / zero;
+#endif
 }
 
 static long recurse(void *above) {
@@ -107,7 +113,7 @@ static void *commit_all(void *rollbacks) {
         {"heap by snprintf", store_by_snprintf, root_heap, SDROB_CAUSE_STORE},
         {"heap by memcpy", store_by_memcpy, root_heap, SDROB_CAUSE_STORE},
         {"null read", load, NULL, SDROB_CAUSE_SEGV},
-        {"division by zero", divide, NULL, SDROB_CAUSE_FPE},
+        {"division by zero", divide, NULL, DIVISION_CAUSE},
         {"stack overflow", recurse, NULL, SDROB_CAUSE_STACK_OVERFLOW},
         {"smashed stack", smash, NULL, SDROB_CAUSE_CANARY},
     };

@@ -7,6 +7,8 @@ import shutil
 import reference
 from kit import BUILD, KIT, ROOT, output, run
 
+from mcsdrob.processor import IS_X86_64
+
 PREFIX = KIT / "prefix"
 FLAGS = {"PKG_CONFIG_PATH": str(PREFIX / "lib/pkgconfig"), "MAKEFLAGS": ""}
 
@@ -47,7 +49,8 @@ def test_the_static_library_serves_a_users_program(tmp_path):
 
 
 def test_the_installed_tools_run():
-    output(PREFIX / "bin/sdrob-inspect", KIT / "outside", PREFIX / "lib/libsdrob.so")
+    if IS_X86_64:
+        output(PREFIX / "bin/sdrob-inspect", KIT / "outside", PREFIX / "lib/libsdrob.so")
     output(PREFIX / "bin/sdrob-verify", "--help")
 
 

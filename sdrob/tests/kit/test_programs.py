@@ -11,10 +11,15 @@ import pytest
 import reference
 from kit import BUILD, KIT, output, run
 
+from mcsdrob.processor import HAS_STRICT_MODE
+
 BACKEND = os.environ["SDROB_BACKEND"]
 EXAMPLES = KIT / "examples"
 NIST = Path("/usr/lib/python3/dist-packages/cryptography_vectors/ciphers/AES/GCM")
-MODES = pytest.mark.parametrize("env", [{}, {"SDROB_STRICT": "1"}], ids=["default", "strict"])
+STRICT = pytest.param(
+    {"SDROB_STRICT": "1"}, marks=pytest.mark.skipif(not HAS_STRICT_MODE, reason="no strict mode")
+)
+MODES = pytest.mark.parametrize("env", [{}, STRICT], ids=["default", "strict"])
 
 
 @pytest.fixture(autouse=True)

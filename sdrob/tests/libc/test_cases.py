@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from mcsdrob.processor import HAS_STRICT_MODE, IS_X86_64, RUN_TARGET
+
 BUILT = Path(os.environ["BUILD"]) / "libc-tests"
 GUEST = Path(__file__).resolve().parents[3] / "scripts" / "pku-guest.sh"
 VARIANTS = ["plain", "fortified", "clang"]
-RUN_TARGET = os.environ.get("RUN_TARGET", "").split()
 # UTF-8, a decimal comma, and summer time.
 GERMAN = {"LOCPATH": str(BUILT), "LC_ALL": "de_DE.UTF-8", "TZ": "CET-1CEST,M3.5.0,M10.5.0/3"}
 # Root makes the system calls for these.
@@ -34,12 +35,13 @@ def test_in_another_locale(backend):
     assert_all_ok([*RUN_TARGET, BUILT / "plain" / "driver"], SDROB_BACKEND=backend, **GERMAN)
 
 
+@pytest.mark.skipif(not HAS_STRICT_MODE, reason="no strict mode")
 def test_strict():
     command = [*RUN_TARGET, BUILT / "fortified" / "driver", *WORK_WHEN_STRICT]
     assert_all_ok(command, SDROB_BACKEND="soft", SDROB_STRICT="1")
 
 
-@pytest.mark.skipif(os.environ.get("HAS_PKU") == "", reason="pku is for x86-64")
+@pytest.mark.skipif(not IS_X86_64, reason="pku is for x86-64")
 def test_pku():
     script = f"""plain/driver && LC_ALL=C fortified/driver &&
         SDROB_STRICT=1 clang/driver {" ".join(WORK_WHEN_STRICT)}"""

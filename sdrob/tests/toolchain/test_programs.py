@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from mcsdrob.processor import IS_X86_64, RUN_TARGET
+
 BUILT = Path(os.environ["BUILD"]) / "toolchain"
 GUEST = Path(__file__).resolve().parents[3] / "scripts" / "pku-guest.sh"
 CHECKED = ["gcc-O0", "gcc-O2", "clang-O0", "clang-O2", "fortified"]
 ESCAPED = 77
-RUN_TARGET = os.environ.get("RUN_TARGET", "").split()
 
 
 def drive(variant, *arguments):
@@ -31,7 +32,7 @@ def test_soft(variant, group):
     assert_all_ok(drive(variant, group))
 
 
-@pytest.mark.skipif(os.environ.get("ARCH", "x86_64") != "x86_64", reason="pku is for x86-64")
+@pytest.mark.skipif(not IS_X86_64, reason="pku is for x86-64")
 def test_pku_agrees():
     """The hardware confirms that each violation is one, and that nothing else writes to root."""
     script = 'for d; do "$d" stores && "$d" behaviours || exit; done'

@@ -29,7 +29,8 @@ static long return_from_signal(void *unused) {
     return syscall(SYS_rt_sigreturn, unused) + 1;
 }
 
-TEST(is_rolled_back, .only = SDROB_BACKEND_SOFT, .default_only = true, .defence = "confinement") {
+TEST(is_rolled_back, .only = SDROB_BACKEND_SOFT, .default_only = true, .defence = "confinement",
+     .escape = NO_ROLLBACK) {
     target.byte = 2;
     ROLLS_BACK(1, protect, &target, SDROB_CAUSE_CONTROL_FLOW);
     ROLLS_BACK(1, discard, &target, SDROB_CAUSE_CONTROL_FLOW);

@@ -85,7 +85,7 @@ def defences(data: Data) -> Rows:
 
     for backend in data.run.backends:
         for title, having, lacking in comparisons:
-            if lacking.format(backend) in set(frame["contender"]):
+            if {having.format(backend), lacking.format(backend)} <= set(frame["contender"]):
                 yield row(title, having.format(backend), lacking.format(backend))
     yield row("None", "control", "stock")
 

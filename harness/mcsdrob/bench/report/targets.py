@@ -97,6 +97,8 @@ def _judge(data: Data, target: Target, backend: str) -> Outcome:
         return Outcome(target, Verdict.NOT_MEASURED, note=data.why_missing(target.stage))
     frame = where(data[target.stage], **dict(target.selection))
     name = backend + target.suffix
+    if target.suffix and name not in set(frame["contender"]):
+        return Outcome(target, Verdict.NOT_MEASURED, note="this processor has no such mode")
     measured = target.measure(frame, name)
     control = target.measure(frame, "control") if target.has_control else None
     if target.stage == "memory" and (items := frame["items"].min()) < MEMORY_TARGET_ITEMS:

@@ -9,6 +9,7 @@ from mcsdrob.bench.native import Load
 from mcsdrob.bench.profiles import Profile
 from mcsdrob.bench.stages import Unit, rounds
 from mcsdrob.bench.turns import Row
+from mcsdrob.processor import HAS_STRICT_MODE
 
 DEPTHS = (1, 16, 100)
 OTHER_SIZES = (Load(value_size=32), Load(keys=500, value_size=100_000, connections=8))
@@ -22,7 +23,7 @@ def _guess_seconds(servers: int, cycles: int, items: int) -> float:
 def _defences(backend: str) -> list[Contender]:
     """The product with one defence switched from its default."""
     variants = [
-        variant(backend, "strict", "sdrob_strict"),
+        *([variant(backend, "strict", "sdrob_strict")] if HAS_STRICT_MODE else []),
         variant(backend, "scrub", "sdrob_scrub"),
         variant(backend, "no-time-limit", "sdrob_time_limit=0"),
     ]
