@@ -17,7 +17,9 @@ $(eval $(call compile_tree,product,src,$(RELEASE) $(HOOK_FLAGS)))
 $(eval $(call compile_tree,debug,src,$(DEBUG) $(HOOK_FLAGS)))
 $(eval $(call compile_tree,lab,lab-src,$(RELEASE) $(HOOK_FLAGS)))
 
-ROOT_SOURCES := $(wildcard memcached/root/*/*.c)
+# Its variable must lie between upstream's and ours, so it comes first and is not merged with them.
+FENCE := memcached/root/recovery/fence.c
+ROOT_SOURCES := $(FENCE) $(filter-out $(FENCE),$(wildcard memcached/root/*/*.c))
 DEBUG_SOURCES := $(wildcard memcached/tests/debug/*.c)
 
 # $(call compile_ours,VARIANT,FLAGS). Link-time optimisation inlines the gates' small checks.
@@ -25,8 +27,8 @@ define compile_ours
 $(BUILD)/obj/$(1)-root/%.o: memcached/%.c VERSION $(BUILD)/src.stamp $(CONFIG)/config.h
 	@mkdir -p $$(@D)
 	@echo '  CC      $(1)/$$*'
-	@$$(CC) $$(call OUR_FLAGS,src) $(2) $$(SERVER_CFLAGS) -flto $(NO_REP_PREFIX) \
-		$(STRICT_WARNINGS) -MD -MP -c -o $$@ $$<
+	@$$(CC) $$(call OUR_FLAGS,src) $(2) $$(SERVER_CFLAGS) $(NO_REP_PREFIX) \
+		$$(if $$(filter $(FENCE),$$<),,-flto) $(STRICT_WARNINGS) -MD -MP -c -o $$@ $$<
 -include $(wildcard $(BUILD)/obj/$(1)-root/*/*/*.d)
 endef
 $(eval $(call compile_ours,product,$(RELEASE)))

@@ -12,6 +12,7 @@ bool recovery_is_successor(void); /* an earlier image has detached already */
 void recovery_arm(void);
 bool recovery_follows(void);   /* another image, or a killed process: there was no clean stop */
 bool recovery_has_items(void); /* and will take its items back */
+void recovery_forgive_or_abort(void); /* for an unreadable note of a clean stop */
 void *recovery_open_memory(void *restart_file, bool preallocate);
 bool recovery_fill_slabs(bool clean_file, uint64_t file_base, rel_time_t file_time);
 int64_t recovery_clock_origin(int64_t fresh);

@@ -149,12 +149,9 @@ void crash_force(void) {
     }
 }
 
-/* Upstream gives up on some errors while it serves, such as a proxy's bad reload: that is a fault.
- * At a start, its statuses mean a mistake in the configuration, which no supervisor would retry. */
+/* Upstream's statuses mean a mistake in the configuration, which no supervisor would retry. */
 static void on_exit_status(int status, void *unused) {
     (void)unused;
-    if (status != EXIT_SUCCESS && stage == CRASH_RECOVERS)
-        abort();
     if (status == EXIT_SUCCESS || stage == CRASH_DIES || launch_arrival() == ARRIVAL_FIRST)
         return;
     log_drain();

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,20 +36,24 @@ static bool waits_for_lock(pid_t thread) {
     return errno == EMFILE;
 }
 
-static bool any_thread_is_held_up(void) {
+static enum stall look_at_others(void) {
+    enum stall stall = STALL_DEAD;
     DIR *tasks = opendir("/proc/self/task");
     if (tasks == NULL)
-        return false;
-    bool found = false;
-    for (const struct dirent *task; !found && (task = readdir(tasks)) != NULL;) {
+        return stall;
+    for (const struct dirent *task; stall != STALL_EXCUSED && (task = readdir(tasks)) != NULL;) {
         char text[TEXT_SIZE];
-        if (!read_task(strtol(task->d_name, NULL, 10), "stat", text))
+        long thread = strtol(task->d_name, NULL, 10);
+        const char *name_end = read_task(thread, "stat", text) ? strrchr(text, ')') : NULL;
+        if (name_end == NULL || name_end[1] != ' ' || thread == gettid())
             continue;
-        const char *name_end = strrchr(text, ')');
-        found = name_end != NULL && name_end[1] == ' ' && strspn(name_end + 2, "DTt") > 0;
+        if (strspn(name_end + 2, "DTt") > 0)
+            stall = STALL_EXCUSED;
+        else if (name_end[2] == 'R')
+            stall = STALL_BEHIND_WORK;
     }
     closedir(tasks);
-    return found;
+    return stall;
 }
 
 static bool output_is_blocked(void) {
@@ -56,6 +61,6 @@ static bool output_is_blocked(void) {
     return poll(outputs, 2, 0) < 2;
 }
 
-bool stall_is_unexcused(pid_t thread) {
-    return waits_for_lock(thread) && !output_is_blocked() && !any_thread_is_held_up();
+enum stall stall_of(pid_t thread) {
+    return waits_for_lock(thread) && !output_is_blocked() ? look_at_others() : STALL_EXCUSED;
 }

@@ -2,11 +2,16 @@
 #ifndef STALL_H
 #define STALL_H
 
-#include <stdbool.h>
 #include <sys/types.h>
 
-/* It waits for a lock or sleeps, and no thread that could hold the lock has an excuse: one that
- * waits for a disk, for swap, for a debugger, or for room in stderr or stdout. */
-bool stall_is_unexcused(pid_t thread);
+enum stall {
+    /* It neither waits for a lock nor sleeps. Or a thread that could hold the lock has an excuse:
+     * it waits for a disk, for swap, for a debugger, or for room in stderr or stdout. */
+    STALL_EXCUSED,
+    STALL_BEHIND_WORK, /* it waits, and another thread runs or wants to */
+    STALL_DEAD,        /* it waits, and so do all the others */
+};
+
+enum stall stall_of(pid_t thread);
 
 #endif

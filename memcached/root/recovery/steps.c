@@ -17,6 +17,7 @@
 #include "root/recovery/crash.h"
 #include "root/recovery/digest.h"
 #include "root/recovery/estate.h"
+#include "root/recovery/fence.h"
 #include "root/recovery/files.h"
 #include "root/recovery/handover.h"
 #include "root/recovery/listeners.h"
@@ -120,6 +121,7 @@ void recovery_arm(void) {
     if (options.recover == RECOVER_OFF)
         return;
     launch_prepare(HANDOVER_FORMAT);
+    fence_off_globals();
     threads_start();
     backtrace_start();
     if (recovery_is_successor()) {
@@ -137,6 +139,13 @@ void recovery_arm(void) {
         restart_file_measure();
         crash_enter(CRASH_RETRIES);
     }
+}
+
+void recovery_forgive_or_abort(void) {
+    if (options.recover == RECOVER_FILE)
+        return;
+    crash_enter(CRASH_DIES);
+    abort();
 }
 
 /* Even with recovery off, SIGUSR2 gets an answer. */

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "root/base/fail.h"
+#include "root/recovery/fence.h"
 
 #undef pthread_create
 
@@ -43,7 +44,7 @@ static void free_signal_stack(void *stack) {
 static void *run(void *stack) {
     struct start start = *(struct start *)stack;
     use_signal_stack(stack);
-    void *result = start.body(start.argument);
+    void *result = fence_off_stack(start.body, start.argument);
     sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
     free_signal_stack(stack);
     return result;

@@ -1,5 +1,6 @@
 /* A thread is charged only for what it did itself: the CPU time that it used, or time spent waiting
- * for a lock with no excuse. One look charges at most two periods, however long ago the last was,
+ * for a lock with no excuse. While the lock's holder may want to run, a wait counts only as far as
+ * the process got the CPU. One look charges at most two periods, however long ago the last was,
  * so a paused or starved process adds next to nothing. */
 #include "root/recovery/watchdog.h"
 
@@ -25,7 +26,7 @@ static uint64_t limit_ns, period_ns;
 static struct watch {
     uint64_t progress;
     bool poked;
-    uint64_t cpu_ns, spun_ns, waited_ns;
+    uint64_t cpu_ns, others_ns, spun_ns, waited_ns;
 } *watches;
 static bool has_frozen;
 
@@ -41,12 +42,21 @@ static uint64_t progress_of(const struct pulse *pulse) {
            __atomic_load_n(&pulse->worker->stats.bytes_read, __ATOMIC_RELAXED);
 }
 
+static uint64_t time_on(clockid_t clock) {
+    struct timespec time = {0};
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
 static uint64_t cpu_time_of(const struct pulse *pulse) {
     clockid_t clock;
-    struct timespec time = {0};
-    if (pthread_getcpuclockid(pulse->thread, &clock) == 0)
-        clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+    return pthread_getcpuclockid(pulse->thread, &clock) == 0 ? time_on(clock) : 0;
+}
+
+/* Of all threads but this one. The two readings are apart, so it can fall a little. */
+static uint64_t cpu_time_of_others(void) {
+    uint64_t own = time_on(CLOCK_THREAD_CPUTIME_ID);
+    return time_on(CLOCK_PROCESS_CPUTIME_ID) - own;
 }
 
 /* A loop in a domain is the time limit's to end, with a rollback. */
@@ -64,15 +74,20 @@ static void look_at(const struct pulse *pulse, struct watch *watch, uint64_t ela
         return;
     }
     uint64_t cpu = cpu_time_of(pulse);
+    uint64_t others = cpu_time_of_others();
+    uint64_t worked = others - least(others, watch->others_ns);
     if (!watch->poked) {
         watch->poked = true;
         threads_poke(pulse); /* it may just be idle */
-    } else if (stall_is_unexcused(pulse->id)) {
-        watch->waited_ns += elapsed;
     } else {
-        watch->spun_ns += least(cpu - watch->cpu_ns, elapsed);
+        enum stall stall = stall_of(pulse->id);
+        if (stall == STALL_EXCUSED)
+            watch->spun_ns += least(cpu - watch->cpu_ns, elapsed);
+        else
+            watch->waited_ns += stall == STALL_DEAD ? elapsed : least(worked, elapsed);
     }
     watch->cpu_ns = cpu;
+    watch->others_ns = others;
     bool waits = watch->waited_ns > watch->spun_ns;
     uint64_t charged = watch->waited_ns + watch->spun_ns;
     if (charged >= (waits ? limit_ns : spin_limit(pulse))) {

@@ -2,15 +2,18 @@
  * test names, on a thread that it names, it goes wrong. saboteur.py writes the orders. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <time.h>
 #include <unistd.h>
 
 static struct orders {
@@ -50,6 +53,37 @@ static void smash_stack(void) {
     memset((char *)__builtin_frame_address(0), 'A', 256);
 }
 
+/* As a copy with a negative length does, this runs on until it faults. */
+static void flood(volatile char *from) {
+    while (forever)
+        *from++ = 'A';
+}
+
+static int find_globals(struct dl_phdr_info *program, size_t size, void *start) {
+    (void)size;
+    for (const ElfW(Phdr) *part = program->dlpi_phdr;
+         part < program->dlpi_phdr + program->dlpi_phnum; part++) {
+        if (part->p_type == PT_LOAD && part->p_memsz > part->p_filesz)
+            *(uintptr_t *)start = program->dlpi_addr + part->p_vaddr + part->p_filesz;
+    }
+    return 1;
+}
+
+static void flood_globals(void) {
+    char *start = NULL;
+    dl_iterate_phdr(find_globals, (void *)&start);
+    flood(start);
+}
+
+/* Holds a lock for a moment of CPU time. */
+static void toil(void) {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 20;) {
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
 static void commit(const char *deed) {
     static int *volatile nowhere;
     if (strcmp(deed, "segv") == 0)
@@ -60,6 +94,14 @@ static void commit(const char *deed) {
         free_twice();
     else if (strcmp(deed, "smash") == 0)
         ((void (*volatile)(void))smash_stack)();
+    else if (strcmp(deed, "flood_stack") == 0)
+        flood(__builtin_frame_address(0));
+    else if (strcmp(deed, "flood_heap") == 0)
+        flood(malloc(32)); /* NOLINT(clang-analyzer-unix.Malloc) */
+    else if (strcmp(deed, "flood_globals") == 0)
+        flood_globals();
+    else if (strcmp(deed, "toil") == 0)
+        toil();
     else if (strcmp(deed, "deadlock") == 0)
         deadlock();
     else if (strcmp(deed, "dawdle") == 0)

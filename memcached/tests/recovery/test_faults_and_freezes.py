@@ -57,7 +57,6 @@ def test_every_fatal_signal_can_be_rehearsed(start):
         ("segv", "segv"),
         ("overflow", "segv"),
         ("heap", "abort"),
-        ("exit", "abort"),
         ("smash", "segv bus ill"),
     ],
 )
@@ -70,6 +69,17 @@ def test_a_fault_on_any_thread(start_sabotaged, saboteur, thread, deed, causes):
     assert line["thread"] == thread
     assert line["cause"] in causes.split()
     assert "4141414141" not in str([line["pc"], line["backtrace"], line["library"]])
+    assert_whole(client)
+
+
+@pytest.mark.parametrize("thread", ["main", "mc-worker", "mc-lrumaint"])
+@pytest.mark.parametrize("memory", ["stack", "heap", "globals"])
+def test_a_copy_that_runs_on_until_it_faults(start_sabotaged, saboteur, thread, memory):
+    server = start_sabotaged()
+    client = filled(server)
+    saboteur.order(f"flood_{memory}", thread)
+    provoke(server)
+    assert server.await_recovery()["items_kept"] == len(ITEMS)
     assert_whole(client)
 
 
@@ -193,6 +203,21 @@ def test_a_paused_server_is_not_frozen(start):
         assert client.read_line() == b"MN"
     time.sleep(0.5)
     assert counter(server, "recoveries") == 0
+
+
+def test_waiting_for_a_thread_that_is_starved_of_cpu_is_no_freeze(start_sabotaged, saboteur):
+    server = start_sabotaged(*QUICK, "-t", "2")
+    client = filled(server)
+    processor = min(os.sched_getaffinity(0))
+    hog = ["taskset", "-c", str(processor), "timeout", "2", "sh", "-c", "while :; do :; done"]
+    with subprocess.Popen(hog):
+        for task in Path(f"/proc/{server.pid}/task").iterdir():
+            if (task / "comm").read_text() == "mc-worker\n":
+                os.sched_setaffinity(int(task.name), {processor})
+                os.sched_setscheduler(int(task.name), os.SCHED_IDLE, os.sched_param(0))
+        saboteur.order("toil", "mc-worker", "epoll_wait", times=2)
+    assert_whole(client)
+    assert (saboteur.orders[0], counter(server, "recoveries")) == (0, 0)
 
 
 def test_a_blocked_stderr_is_no_freeze(start):

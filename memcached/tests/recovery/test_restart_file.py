@@ -148,7 +148,7 @@ def test_a_harmed_clean_file_gives_an_empty_cache(serve, file, harm, suffix):
             cache.truncate(file.read_bytes().find(ITEMS[b"chunked"][:100]) + 1000)
     else:
         harm(file.with_suffix(suffix))
-    server = serve()
+    server = serve(PRODUCT, *KEEP)
     client = server.connect()
     wait_for(lambda: "empty cache" in server.log or "clean cache" in server.log, "the reason")
     assert client.get_many(ITEMS) == {}
