@@ -108,6 +108,15 @@ def test_a_crash_keeps_the_items_under_the_unit_s_confinement(machine, strict):
     assert machine.show("memcached", "NRestarts") == "0"
 
 
+def test_triage_finds_the_stripped_server_s_symbols(root):
+    root.run(f"{APT} install binutils python3")
+    with root.booted() as machine:
+        machine.run(INSTALL)
+        machine.run(f"kill -SEGV {machine.stats()['pid']}")
+        wait_for(lambda: '"sdrob_recovery"' in machine.run("journalctl -u memcached"), "the line")
+        assert "memcached.c:" in machine.run("journalctl -u memcached | sdrob-triage")
+
+
 def test_a_mistyped_option_stops_the_service_once(machine):
     machine.run(f"{INSTALL}; echo -o typo >>/etc/memcached.conf; systemctl restart memcached")
     wait_for(lambda: machine.show("memcached", "ActiveState") == "failed", "the failure")

@@ -15,7 +15,7 @@ if [[ ${2:-} == --inside ]]; then
     mount -t cgroup2 cgroup2 /sys/fs/cgroup
     exec systemd-nspawn --quiet --boot --directory "$root" --private-network --register=no \
         --keep-unit --console=passive --link-journal=no --resolv-conf=off --timezone=off \
-        --machine memcached-sdrob-test
+        --machine memcached-sdrob-test --system-call-filter='pkey_alloc pkey_free pkey_mprotect'
 fi
 
 group=$(findmnt -nt cgroup2 -o TARGET | sed -n 1p)/memcached-sdrob-$SRANDOM
@@ -28,7 +28,7 @@ container=$!
 
 finish() {
     echo 1 >"$group/cgroup.kill"
-    wait
+    wait 2>/dev/null
     until find "$group" -depth -type d -delete 2>/dev/null; do sleep 0.1; done
     rm -f "$root.pid"
 }
