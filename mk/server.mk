@@ -13,7 +13,11 @@ OUR_FLAGS = $(SERVER_CPPFLAGS) -D_GNU_SOURCE $(HOOK_FLAGS) -Isdrob/include -isys
 SERVER_LINT_FLAGS = $(subst \",",$(call OUR_FLAGS,src)) $(DEBUG) -DDOMAIN_MAIN=domain_main_soft
 SERVER_LINT_DEPS := $(BUILD)/src.stamp $(CONFIG)/config.h
 
-$(eval $(call compile_tree,product,src,$(RELEASE) $(HOOK_FLAGS)))
+# A section for each function lets the linker gather those of a get and a set.
+HOT_CODE := memcached/hot-code.ld
+LAYOUT := -ffunction-sections -fno-plt
+
+$(eval $(call compile_tree,product,src,$(RELEASE) $(HOOK_FLAGS) $(LAYOUT)))
 $(eval $(call compile_tree,debug,src,$(DEBUG) $(HOOK_FLAGS)))
 $(eval $(call compile_tree,lab,lab-src,$(RELEASE) $(HOOK_FLAGS)))
 
@@ -31,7 +35,7 @@ $(BUILD)/obj/$(1)-root/%.o: memcached/%.c VERSION $(BUILD)/src.stamp $(CONFIG)/c
 		$$(if $$(filter $(FENCE),$$<),,-flto) $(STRICT_WARNINGS) -MD -MP -c -o $$@ $$<
 -include $(wildcard $(BUILD)/obj/$(1)-root/*/*/*.d)
 endef
-$(eval $(call compile_ours,product,$(RELEASE)))
+$(eval $(call compile_ours,product,$(RELEASE) $(LAYOUT)))
 $(eval $(call compile_ours,debug,$(DEBUG)))
 PRODUCT_ROOT := $(ROOT_SOURCES:memcached/%.c=$(BUILD)/obj/product-root/%.o)
 DEBUG_ROOT := $(patsubst memcached/%.c,$(BUILD)/obj/debug-root/%.o,$(ROOT_SOURCES) $(DEBUG_SOURCES))
@@ -40,8 +44,8 @@ DEBUG_ROOT := $(patsubst memcached/%.c,$(BUILD)/obj/debug-root/%.o,$(ROOT_SOURCE
 # the state machine, where that would be after the reply. The stand-ins for upstream's functions
 # keep parameters that they do not need, and what the optimiser finds in upstream's code, which it
 # reports after inlining it into ours, does not stop the build.
-DOMAIN_CFLAGS := -fwhole-program -fmerge-all-constants $(NO_REP_PREFIX) -U_FORTIFY_SOURCE \
-	--param large-stack-frame=32 \
+DOMAIN_CFLAGS := -fwhole-program -ffunction-sections -fmerge-all-constants $(NO_REP_PREFIX) \
+	-U_FORTIFY_SOURCE --param large-stack-frame=32 \
 	--param large-stack-frame-growth=0 $(STRICT_WARNINGS) -Wno-unused-parameter \
 	-Wno-unused-function -Wno-maybe-uninitialized $(addprefix -Wno-error=,array-bounds uninitialized \
 	nonnull stringop-overflow stringop-overread)
@@ -76,15 +80,18 @@ $(eval $(call domain_image,debug,pku,src,$(DEBUG) $(SDROB_PKU_CFLAGS),--unchecke
 $(eval $(call domain_image,lab,soft,lab-src,$(RELEASE) $(CHECKED)))
 $(eval $(call domain_image,lab,pku,lab-src,$(RELEASE) $(SDROB_PKU_CFLAGS),--unchecked))
 $(eval $(call domain_image,no-cfi,soft,src,$(RELEASE) $(CHECKED) $(SDROB_NO_CFI_CFLAGS),--unchecked))
+$(eval $(call domain_image,no-prefetch,soft,src,$(RELEASE) $(CHECKED) -DPREFETCHES=false))
+$(eval $(call domain_image,no-prefetch,pku,src,$(RELEASE) $(SDROB_PKU_CFLAGS) -DPREFETCHES=false,--unchecked))
 images = $(BUILD)/obj/domain/$(1)-soft.o $(if $(HAS_PKU),$(BUILD)/obj/domain/$(or $(2),$(1))-pku.o)
 WITHOUT_PKU_IMAGE := $(if $(HAS_PKU),,-Xlinker --defsym=domain_main_pku=domain_main_soft)
 
 define link_isolated_server
 @$(CHECK_LAYERS) memcached/root/layers.txt -I memcached $(filter $(PRODUCT_ROOT) $(DEBUG_ROOT),$^)
-$(link_server) -flto-partition=one $(SDROB_LDLIBS) -Wl,--build-id $(WITHOUT_PKU_IMAGE)
+$(link_server) -flto-partition=one $(SDROB_LDLIBS) -Wl,--build-id $(LAYOUT) -T $(HOT_CODE) \
+	$(WITHOUT_PKU_IMAGE)
 $(if $(HAS_PKU),@$(SDROB_INSPECT) --quiet $@)
 endef
-ISOLATION = $(SDROB_CORE_LIB) $(if $(HAS_PKU),$(SDROB_INSPECT)) memcached/root/layers.txt
+ISOLATION = $(SDROB_CORE_LIB) $(if $(HAS_PKU),$(SDROB_INSPECT)) memcached/root/layers.txt $(HOT_CODE)
 
 $(BUILD)/bin/memcached: $(call objects,product) $(PRODUCT_ROOT) $(call images,product) $(ISOLATION)
 	$(link_isolated_server)
@@ -97,11 +104,16 @@ $(BUILD)/bin/memcached-lab: $(call lab_objects,lab,product) $(PRODUCT_ROOT) $(ca
 $(BUILD)/bin/memcached-no-cfi: $(call objects,product) $(PRODUCT_ROOT) \
 		$(call images,no-cfi,product) $(ISOLATION)
 	$(link_isolated_server)
+# Only to measure what isolation costs, apart from what the domain's prefetching saves.
+$(BUILD)/bin/memcached-no-prefetch: $(call objects,product) $(PRODUCT_ROOT) \
+		$(call images,no-prefetch) $(ISOLATION)
+	$(link_isolated_server)
 
-.PHONY: debug no-cfi run
+.PHONY: debug no-cfi no-prefetch run
 debug: $(BUILD)/bin/memcached-debug
 lab: $(BUILD)/bin/memcached-lab
 no-cfi: $(BUILD)/bin/memcached-no-cfi
+no-prefetch: $(BUILD)/bin/memcached-no-prefetch
 
 # Memcached ignores -u unless it is started as root.
 run: $(BUILD)/bin/memcached

@@ -24,6 +24,8 @@
 
 #include "upstream.inc"
 
+#include "lookahead.inc"
+
 #include "admin.inc"
 #include "auth.inc"
 #include "items.inc"
@@ -40,10 +42,20 @@ static int (*parser_of(const struct exchange *x))(conn *) {
     return x->needs_login ? try_read_command_asciiauth : try_read_command_ascii;
 }
 
+/* Not inlined, so that its canary is checked before the event finishes. */
+static __attribute__((noinline)) void serve(struct exchange *x) {
+    struct lookahead lookahead;
+    lookahead.serving = NULL;
+    lookahead_forget(&lookahead);
+    x->lookahead = &lookahead;
+    drive_machine(&x->conn);
+    x->lookahead = NULL;
+}
+
 __attribute__((externally_visible)) long DOMAIN_MAIN(void *exchange) {
     struct exchange *x = exchange;
     x->conn.try_read_command = parser_of(x);
     x->conn.read = read_through_gate;
-    drive_machine(&x->conn);
+    serve(x);
     return GATE_CALL(finish);
 }

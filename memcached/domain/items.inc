@@ -2,7 +2,11 @@
  */
 
 item *item_get(const char *key, const size_t nkey, LIBEVENT_THREAD *t, const bool do_update) {
-    return (item *)GATE_CALL(item_get, key, nkey, do_update ? LOOKUP_BUMP : 0);
+    struct lookahead *at = current_exchange->lookahead;
+    if (at->fetched == NULL || key != at->fetched->key || nkey != at->fetched->size)
+        return prefetch_value((item *)GATE_CALL(item_get, key, nkey, do_update ? LOOKUP_BUMP : 0));
+    at->fetched = NULL;
+    return prefetch_value(at->item);
 }
 
 item *item_get_locked(const char *key, const size_t nkey, LIBEVENT_THREAD *t, const bool do_update,

@@ -9,6 +9,7 @@ static long with_errno(long result) {
 
 static ssize_t read_through_gate(conn *c, void *to, size_t size) {
     struct exchange *x = current_exchange;
+    lookahead_forget(x->lookahead);
     if (!x->has_first_read)
         return with_errno(GATE_CALL(read, to, size));
     x->has_first_read = false;
@@ -37,12 +38,36 @@ static bool update_event(conn *c, const int new_flags) {
     return c->ev_flags == new_flags || GATE_CALL(wait_for, new_flags);
 }
 
+/* If nothing else can follow in this event, root sends the replies once it has finished. */
 static enum transmit_result transmit(conn *c) {
-    return GATE_CALL(transmit);
+    current_exchange->has_first_response = false;
+    if (c->rbytes > 0 || c->item != NULL || c->close_after_write || c->ssl_enabled ||
+        IS_UDP(c->transport) || c->ev_flags != (EV_READ | EV_PERSIST))
+        return GATE_CALL(transmit);
+    c->resp = c->resp_head = NULL;
+    return TRANSMIT_COMPLETE;
+}
+
+/* With -vvv, a lookup prints a line, which must follow that of its request. */
+static bool is_certain_get(const struct guess *guess) {
+    return guess != NULL && guess->is_plain_get && guess->size > 0 &&
+           !current_exchange->needs_login && settings.verbose <= 2;
 }
 
 bool resp_start(conn *c) {
-    return GATE_CALL(response_start);
+    struct exchange *x = current_exchange;
+    const struct guess *guess = look_ahead(x->lookahead, c);
+    if (x->has_first_response) {
+        x->has_first_response = false;
+        return true;
+    }
+    if (!is_certain_get(guess))
+        return GATE_CALL(response_start);
+    if (!GATE_CALL(response_start_get, guess->key, guess->size))
+        return false;
+    x->lookahead->fetched = guess;
+    x->lookahead->item = x->result.item;
+    return true;
 }
 
 int storage_get_item(LIBEVENT_THREAD *t, item *it, mc_resp *resp) {
@@ -50,6 +75,8 @@ int storage_get_item(LIBEVENT_THREAD *t, item *it, mc_resp *resp) {
 }
 
 void conn_release_items(conn *c) {
+    current_exchange->has_first_response = false;
+    lookahead_forget(current_exchange->lookahead);
     if (c->item != NULL || c->resp_head != NULL)
         GATE_CALL(responses_discard);
 }

@@ -36,6 +36,8 @@ static void debug_command(conn *c, mcp_parser_t *request) {
 #include <base64.c>
 #include <crawler.c> /* for the parser of its class list */
 #include <itoa_ljust.c>
+#pragma GCC diagnostic ignored "-Wimplicit-fallthrough"
+#include <murmur3_hash.c>
 #include <util.c>
 #include <vendor/mcmc/mcmc.c>
 

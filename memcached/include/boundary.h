@@ -56,6 +56,15 @@ enum prefix_event {
     PREFIX_DELETE
 };
 
+/* What a domain may read without a lock, to prefetch. */
+struct lookup_hint {
+    item **buckets; /* the newest hash table, which changes only while the workers are paused */
+    size_t mask;
+    const char *slabs; /* slab memory that is never unmapped, if there is any */
+    size_t slabs_size;
+};
+extern struct lookup_hint lookup_hint;
+
 /* The domain's whole state. It lies in the domain's heap, so root trusts none of it. Root sets what
  * an event reads at each entry, so damage that one client causes never reaches the next. */
 struct exchange {
@@ -66,6 +75,7 @@ struct exchange {
     /* The event's first read, where root has made it already. */
     bool has_first_read;
     long first_read;
+    bool has_first_response; /* root has started it, and no request has claimed it yet */
 
     /* Results of the last gate, beyond its return value. Gates write through no other pointer. */
     struct {
@@ -77,7 +87,8 @@ struct exchange {
         char number[INCR_MAX_STORAGE_LEN];
     } result;
 
-    io_pending_t io; /* stands for a queued read from extstore, which root keeps */
+    struct lookahead *lookahead; /* the domain's alone */
+    io_pending_t io;             /* stands for a queued read from extstore, which root keeps */
     LIBEVENT_THREAD thread;
     mc_resp resp; /* the response being built; last, so that an overflow of wbuf hits nothing */
 };

@@ -94,6 +94,7 @@ _TEXT = [
     _text(b"set key 0 0 1\r\nxyz", b"bad data chunk"),
     _text(b"nonsense", b"ERROR"),
     _text(b"set key 1 0 3\r\nnew\r\nget key small", SECRET),
+    _text(b"get none\r\nget key\r\ngets small", SECRET),
     _split("split set", set_request(KEY, b"a value in parts"), b"STORED", 6, 20),
     _split("swallowed value", b"ms key 5 Tx\r\nhello\r\nmn\r\n", b"MN", 15),
 ]

@@ -15,7 +15,8 @@ bool upstream_update_event(conn *c, int flags) {
     return update_event(c, flags);
 }
 
-int upstream_transmit(conn *c, bool *moved) {
+/* After a system call the CPU mispredicts each return, so fewer frames are faster. */
+__attribute__((flatten)) int upstream_transmit(conn *c, bool *moved) {
     const mc_resp *head = c->resp_head;
     int unsent = head != NULL ? head->tosend : 0;
     int result = IS_UDP(c->transport) ? transmit_udp(c) : transmit(c);

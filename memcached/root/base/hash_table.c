@@ -1,17 +1,17 @@
 #include "root/base/hash_table.h"
 
+#include "root/base/huge_pages.h"
 #include "root/base/worker.h"
 
-/* Hints only: while the table grows they may be wrong, and a prefetch cannot fault. */
-static _Atomic uintptr_t newest_table;
-static _Atomic size_t newest_mask;
+struct lookup_hint lookup_hint;
 
 item **isolation_alloc_hash_table(size_t buckets) {
     item **table = (item **)sdrob_reserve(HASH_TABLE_DOMAIN, buckets * sizeof(item *));
-    if (table != NULL) {
-        newest_table = (uintptr_t)table;
-        newest_mask = buckets - 1;
-    }
+    if (table == NULL)
+        return NULL;
+    lookup_hint.buckets = table;
+    lookup_hint.mask = buckets - 1;
+    huge_pages_prefer((void *)table, buckets * sizeof(item *));
     return table;
 }
 
@@ -20,5 +20,5 @@ void isolation_free_hash_table(item **table) {
 }
 
 void hash_table_prefetch(uint32_t hash) {
-    __builtin_prefetch((const void *)(newest_table + (hash & newest_mask) * sizeof(item *)));
+    __builtin_prefetch(lookup_hint.buckets + (hash & lookup_hint.mask));
 }

@@ -5,8 +5,10 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-/* Up to this size, one more copy costs less than the kernel's walk over a vector. */
-#define GATHER_SIZE 4096
+/* One more copy costs less than the kernel's walk over a vector, if the parts are short. */
+#define GATHER_SIZE 32768
+#define GATHER_ALWAYS 4096
+#define GATHER_PER_PART 128
 
 /* libc's wrappers spend two atomic operations on thread cancellation, which the server never uses.
  * The fuzzers keep the one through which AddressSanitizer sees what the kernel writes. */
@@ -24,7 +26,9 @@ ssize_t socket_read(int fd, void *to, size_t size) {
 }
 
 static bool fits(const struct msghdr *message) {
-    size_t room = GATHER_SIZE;
+    size_t room = GATHER_ALWAYS + GATHER_PER_PART * message->msg_iovlen;
+    if (room > GATHER_SIZE)
+        room = GATHER_SIZE;
     for (size_t i = 0; i < message->msg_iovlen; i++) {
         if (message->msg_iov[i].iov_len > room)
             return false;

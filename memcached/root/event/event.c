@@ -1,4 +1,6 @@
 /* One client event: copy the connection in, run the domain, and act on how it ended. */
+#include <string.h>
+
 #include "root/base/check.h"
 #include "root/base/exports.h"
 #include "root/gates/gates.h"
@@ -31,6 +33,13 @@ static void begin_datagram(struct worker *w, conn *c) {
     }
 }
 
+/* All but libevent's record, a quarter of the whole, which no code in a domain reads. */
+static void copy_connection(conn *to, const conn *from) {
+    size_t rest = offsetof(conn, event) + sizeof(from->event);
+    memcpy(to, from, offsetof(conn, event));
+    memcpy((char *)to + rest, (const char *)from + rest, sizeof(conn) - rest);
+}
+
 static void begin(struct worker *w, conn *c) {
     struct exchange *x = w->exchange;
     w->conn = c;
@@ -47,7 +56,7 @@ static void begin(struct worker *w, conn *c) {
     w->request = c->state == conn_nread ? NULL : c->rcurr;
     w->unfinished = c->state == conn_nread ? c->resp : NULL;
 
-    x->conn = *c;
+    copy_connection(&x->conn, c);
     x->conn.thread = &x->thread;
     x->needs_login = needs_file_login(c);
     x->thread.l = w->thread->l;
@@ -60,11 +69,25 @@ static void begin(struct worker *w, conn *c) {
     x->has_first_read = c->state == conn_read && c->rbytes == 0 && !IS_UDP(c->transport);
     if (x->has_first_read)
         x->first_read = read_into_buffer(w, c->rbuf, (size_t)c->rsize);
+
+    /* So is this response. Nothing in the gate can refuse yet, and an open bundle has room. */
+    x->has_first_response = x->has_first_read && x->first_read > 0 && !x->needs_login &&
+                            c->protocol != negotiating_prot && c->resp == NULL &&
+                            w->thread->open_bundle != NULL && gate_response_start(w);
+}
+
+/* A domain leaves an event's last replies queued, which saves a gate. */
+static void send_last_replies(conn *c) {
+    enum conn_states state = c->state;
+    if ((state == conn_read || state == conn_new_cmd) && c->resps_suspended == 0 &&
+        flush_replies(c) && c->resp_head == NULL)
+        c->state = state;
 }
 
 static void end(const struct worker *w) {
     if (handed_off(w))
         return;
+    send_last_replies(w->conn);
     if (w->conn->state == conn_read)
         upstream_rbuf_release(w->conn);
     else if (w->conn->state == conn_closing)

@@ -5,6 +5,7 @@
 
 #include "root/base/check.h"
 #include "root/base/exports.h"
+#include "root/gates/gates.h"
 
 #define ERROR_TEXT "request rolled back"
 #define TEXT_ERROR "SERVER_ERROR " ERROR_TEXT "\r\n"
@@ -48,18 +49,10 @@ static void queue_error(const struct worker *w) {
         resp_add_iov(c->resp, TEXT_ERROR, sizeof(TEXT_ERROR) - 1);
 }
 
-/* Sends what the socket takes at once. False if the connection is broken. */
-static bool flush(conn *c) {
-    c->state = conn_mwrite;
-    for (bool moved = true; moved && c->resp_head != NULL;)
-        upstream_transmit(c, &moved);
-    return c->state == conn_mwrite;
-}
-
 /* All clients share the socket, so upstream only resets it, to wait for a new datagram. */
 static void end_datagram(conn *c) {
     if (c->resps_suspended == 0)
-        flush(c);
+        flush_replies(c);
     c->close_after_write = false;
     upstream_update_event(c, EV_READ | EV_PERSIST);
     upstream_close(c);
@@ -69,7 +62,7 @@ static void end_datagram(conn *c) {
  * that is still writing never gets to read. So input is discarded until the client stops. */
 static void advance(conn *c, bool expects_input) {
     char discarded[READ_BUFFER_SIZE];
-    bool broken = !flush(c);
+    bool broken = !flush_replies(c);
     ssize_t count = socket_read(c->sfd, discarded, sizeof(discarded));
     bool reading = count > 0 || (count < 0 && errno == EAGAIN);
     bool writing = c->resp_head != NULL;

@@ -2,17 +2,14 @@
 
 #include "root/base/check.h"
 
-/* The counters that code in the domain raises. */
-#define DOMAIN_COUNTERS                                                                            \
-    X(get_cmds)                                                                                    \
-    X(get_misses)                                                                                  \
+/* The counters that code in the domain raises, but for those of a plain get. */
+#define RARE_COUNTERS                                                                              \
     X(touch_cmds)                                                                                  \
     X(touch_misses)                                                                                \
     X(delete_misses)                                                                               \
     X(incr_misses)                                                                                 \
     X(decr_misses)                                                                                 \
     X(meta_cmds)                                                                                   \
-    X(bytes_read)                                                                                  \
     X(flush_cmds)                                                                                  \
     X(conn_yields)                                                                                 \
     X(auth_cmds)                                                                                   \
@@ -41,6 +38,13 @@ static void collect_class(struct thread_stats *to, struct thread_stats *from, in
         move(&to->lru_hits[list], &from->lru_hits[list]);
 }
 
+static __attribute__((noinline)) void collect_rare(struct thread_stats *to,
+                                                   struct thread_stats *from) {
+#define X(name) move(&to->name, &from->name);
+    RARE_COUNTERS
+#undef X
+}
+
 void counters_collect(struct worker *w) {
     struct exchange *x = w->exchange;
     struct thread_stats *to = &w->thread->stats;
@@ -50,8 +54,12 @@ void counters_collect(struct worker *w) {
     x->counted = false;
 
     THR_STATS_LOCK(w->thread);
-#define X(name) move(&to->name, &from->name);
-    DOMAIN_COUNTERS
+    move(&to->get_cmds, &from->get_cmds);
+    move(&to->get_misses, &from->get_misses);
+    move(&to->bytes_read, &from->bytes_read);
+#define X(name) from->name |
+    if ((RARE_COUNTERS 0) != 0)
+        collect_rare(to, from);
 #undef X
     for (uint64_t classes = w->classes_used; classes != 0; classes &= classes - 1)
         collect_class(to, from, __builtin_ctzll(classes));

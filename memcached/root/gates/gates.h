@@ -26,8 +26,11 @@ long gate_copy(struct worker *w, char *to, const char *from, size_t size);
 long gate_tls_pending(struct worker *w);
 long gate_wait_for(struct worker *w, int events);
 long gate_transmit(struct worker *w);
+/* After an event: sends what the socket takes at once. False if the connection is broken. */
+bool flush_replies(conn *c);
 
 long gate_response_start(struct worker *w);
+long gate_response_start_get(struct worker *w, const char *key, size_t size);
 long gate_response_from_storage(struct worker *w, item *it);
 long gate_responses_discard(struct worker *w);
 

@@ -202,6 +202,13 @@ long gate_wait_for(struct worker *w, int events) {
     return updated;
 }
 
+bool flush_replies(conn *c) {
+    c->state = conn_mwrite;
+    for (bool moved = true; moved && c->resp_head != NULL; pulse_beat())
+        upstream_transmit(c, &moved);
+    return c->state == conn_mwrite;
+}
+
 long gate_transmit(struct worker *w) {
     conn *c = w->conn;
     conn *copy = &w->exchange->conn;

@@ -24,6 +24,14 @@ long gate_response_start(struct worker *w) {
     return true;
 }
 
+/* Two gates in one, for a run of gets. */
+long gate_response_start_get(struct worker *w, const char *key, size_t size) {
+    if (unlikely(!gate_response_start(w)))
+        return false;
+    w->exchange->result.item = gate_item_get(w, key, size, LOOKUP_BUMP, 0);
+    return true;
+}
+
 /* If the read misses, extstore's thread rewrites the response, and relies on this shape. */
 static bool has_get_shape(const mc_resp *resp) {
     const protocol_binary_response_header *header = (const void *)resp->wbuf;

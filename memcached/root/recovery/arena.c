@@ -10,10 +10,11 @@
 #include "memcached.h"
 
 #include "root/base/fail.h"
+#include "root/base/huge_pages.h"
 #include "root/base/launch.h"
+#include "root/base/worker.h"
 #include "root/recovery/state.h"
 
-#define HUGE_PAGE ((uintptr_t)2 << 20)
 #define PAGE_SIZE_OF_SLABS ((size_t)settings.slab_page_size)
 
 #ifndef MADV_POPULATE_WRITE
@@ -70,6 +71,12 @@ static bool resize(size_t pages) {
     return ftruncate(memory, (off_t)(pages * PAGE_SIZE_OF_SLABS)) == 0;
 }
 
+/* Domains read this without a lock. The arena never shrinks: a released page reads as zeros. */
+static void show_to_domains(void) {
+    lookup_hint.slabs = arena.base;
+    __atomic_store_n(&lookup_hint.slabs_size, arena.pages * PAGE_SIZE_OF_SLABS, __ATOMIC_RELEASE);
+}
+
 void arena_open(void *restart_file, bool preallocate, bool keep) {
     table = state_page_table(&capacity);
     arena.fixed = restart_file != NULL || preallocate;
@@ -79,10 +86,11 @@ void arena_open(void *restart_file, bool preallocate, bool keep) {
         fail_to_start("recovery cannot keep that much memory; use -o sdrob_recover=off");
     if (!keep)
         arena_forget_pages();
-    if (restart_file != NULL)
-        return;
     if (!keep && !arena.fixed)
         arena.pages = 0;
+    show_to_domains();
+    if (restart_file != NULL)
+        return;
     if ((!keep && !resize(0)) || !resize(arena.pages) || (arena.pages > 0 && !map(0, arena.pages)))
         fail_to_start("cannot map the slabs: %s", strerror(errno));
     if (preallocate)
@@ -117,6 +125,7 @@ void *arena_add_page(void) {
         if (arena.pages == capacity || !resize(arena.pages + 1) || !map(arena.pages, 1))
             return NULL;
         arena.pages++;
+        show_to_domains();
     }
     arena_set_class(first_absent, SLAB_GLOBAL_PAGE_POOL);
     return arena_page(first_absent++);
@@ -131,11 +140,20 @@ void arena_release_page(void *page) {
               (off_t)(number * PAGE_SIZE_OF_SLABS), (off_t)PAGE_SIZE_OF_SLABS);
 }
 
+/* Shared memory gets no huge pages by itself. Each is made when its second half comes into use. */
+static void make_resident(char *page) {
+    char *before = page - PAGE_SIZE_OF_SLABS;
+    if ((uintptr_t)before % HUGE_PAGE == 0 && recovery_keeps(before) &&
+        table[number_of(before)] != 0)
+        huge_pages_make(before);
+    /* One call is cheaper than a fault for each 4 KiB. */
+    madvise(page, PAGE_SIZE_OF_SLABS, MADV_POPULATE_WRITE);
+}
+
 /* In this order, since a page that was lost to damage may still hold items whose seals are good. */
 void recovery_clear_page(void *page, size_t size, unsigned class_id) {
-    /* One call is cheaper than a fault for each 4 KiB. */
     if (recovery_keeps(page) && class_id != SLAB_GLOBAL_PAGE_POOL)
-        madvise(page, size, MADV_POPULATE_WRITE);
+        make_resident(page);
     memset(page, 0, size);
     atomic_signal_fence(memory_order_seq_cst);
     if (recovery_keeps(page))

@@ -9,6 +9,7 @@
 #include "root/base/assumptions.h"
 #include "root/base/executable.h"
 #include "root/base/fail.h"
+#include "root/base/huge_pages.h"
 #include "root/base/launch.h"
 #include "root/base/options.h"
 #include "root/base/worker.h"
@@ -129,6 +130,7 @@ void isolation_start(bool detaches) {
     const char *no_recovery = recovery_decide();
     metrics_open();
     capture_open();
+    huge_pages_start();
     if (!recovery_is_successor() || launch_arrival() == ARRIVAL_UPGRADE)
         announce(no_recovery);
     if (detaches && settings.verbose == 0 && options.log == NULL)
@@ -145,7 +147,14 @@ void isolation_start_reporter(void) {
 }
 
 void *isolation_alloc_slab_page(size_t size) {
-    return arena.base != NULL ? arena_add_page() : sdrob_reserve(SLABS_DOMAIN, size);
+    if (arena.base != NULL)
+        return arena_add_page();
+    char *page = sdrob_reserve(SLABS_DOMAIN, size);
+    /* Each page is mapped below the one before, so this one may complete a huge page. */
+    char *huge = page + (-(uintptr_t)page % HUGE_PAGE);
+    if (huge < page + size && sdrob_owner(huge + HUGE_PAGE - 1) == SLABS_DOMAIN)
+        huge_pages_make(huge);
+    return page;
 }
 
 void isolation_free_slab_page(void *page) {

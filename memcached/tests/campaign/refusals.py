@@ -35,6 +35,7 @@ READ = call("buffer_acquire") + call("read", "rbuf", "rsize")
 RESPOND = call("response_start")
 HOLD = call("item_get", *KEY)
 HOLD_LOCKED = call("item_get", *KEY, KEEP_LOCK)
+RESPOND_AND_HOLD = call("response_start_get", *KEY)
 HEAD = assign(parts=1, base0="wbuf", size0=1)
 FROM_DISK = RESPOND + call("item_get", *MEDIUM) + HEAD + call("response_from_storage", "first_item")
 STATISTIC = call("stats_line", *KEY, *KEY)
@@ -71,6 +72,8 @@ CONDITIONS = [
     Case("not authenticated", HOLD, AUTHFILE),
     Case("not authenticated", HOLD, SASL),
     Case("not authenticated", draft(2), AUTHFILE),
+    Case("not authenticated", RESPOND_AND_HOLD, AUTHFILE),
+    Case("item lock still held", HOLD_LOCKED + RESPOND_AND_HOLD),
 ]
 
 CONNECTION = [
@@ -101,6 +104,9 @@ NETWORK = [
 
 RESPONSES = [
     Case("more responses than requests", RESPOND * 5),
+    Case("more responses than requests", RESPOND_AND_HOLD * 5),
+    Case("bytes outside the request and the domain", call("response_start_get", "root", 3)),
+    Case("key too long", call("response_start_get", "key", 251)),
     Case("too many parts in a response", RESPOND + assign(parts=5) + RESPOND),
     Case("too many parts in a response", FROM_DISK + assign(parts=5) + RESPOND, EXTSTORE),
     Case(

@@ -14,8 +14,8 @@ BACKEND = os.environ.setdefault("SDROB_BACKEND", "soft")
 TIME_LIMIT = ("-o", "sdrob_time_limit=300")
 
 # Points come before and after each gate. A connection's first event only finishes, and "get small"
-# then passes response_start and item_get.
-HOLDING_THE_ITEM = 6
+# then passes the gate that looks it up.
+HOLDING_THE_ITEM = 4
 
 
 def strike(rig, fault, target=""):

@@ -164,6 +164,7 @@ static void begin(struct plan *plan, char *root_stack) {
     };
     if (is("audit")) {
         struct audit audit = audit_take();
+        audit.responses -= current_worker->exchange->has_first_response; /* this event's own */
         audit_format(&audit, plans->audit, sizeof(plans->audit));
     }
 }

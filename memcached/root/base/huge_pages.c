@@ -1,0 +1,48 @@
+#include "root/base/huge_pages.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
+#define SETTINGS "/sys/kernel/mm/transparent_hugepage/"
+
+/* A lack of memory may have cost a long search, which the next attempts would repeat. */
+#define SKIPPED_AFTER_FAILURE 64
+
+static bool allowed;
+
+/* Whether the setting is "always", "madvise" or "defer+madvise". */
+static bool is_granted(const char *path) {
+    char choices[128] = "";
+    FILE *file = fopen(path, "re");
+    if (file == NULL)
+        return false;
+    bool was_read = fgets(choices, sizeof(choices), file) != NULL;
+    fclose(file);
+    return was_read && (strstr(choices, "always]") != NULL || strstr(choices, "madvise]") != NULL);
+}
+
+/* MADV_COLLAPSE ignores the system's settings, so it is used only where memory that asked for huge
+ * pages would get them, and wait for them. */
+void huge_pages_start(void) {
+    allowed = is_granted(SETTINGS "enabled") && is_granted(SETTINGS "defrag");
+}
+
+void huge_pages_prefer(void *start, size_t size) {
+    if (size >= HUGE_PAGE)
+        madvise(start, size, MADV_HUGEPAGE);
+}
+
+void huge_pages_make(void *start) {
+    static int skipped;
+    if (skipped > 0)
+        skipped--;
+    else if (allowed && madvise(start, HUGE_PAGE, MADV_COLLAPSE) != 0 && errno == ENOMEM)
+        skipped = SKIPPED_AFTER_FAILURE;
+}

@@ -1,0 +1,20 @@
+/* Lookups land anywhere in the hash table and the slabs, so with small pages each also misses the
+ * TLB. These calls are wishes: where the system refuses, the memory works as it is. */
+#ifndef HUGE_PAGES_H
+#define HUGE_PAGES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define HUGE_PAGE ((uintptr_t)2 << 20)
+
+/* Before the server gives up the right to open files. */
+void huge_pages_start(void);
+
+/* For private memory, before it is touched. */
+void huge_pages_prefer(void *start, size_t size);
+
+/* For one aligned HUGE_PAGE that is partly in use, and then all resident. One caller at a time. */
+void huge_pages_make(void *start);
+
+#endif
