@@ -5,12 +5,13 @@ RESULTS ?= results
 STAGES ?=
 
 BENCH_CFLAGS = $(CFLAGS) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror
-BENCH_NATIVE := $(BUILD)/bench/loadgen $(BUILD)/bench/floor
+BENCH_NATIVE := $(addprefix $(BUILD)/bench/,loadgen floor bare)
 YCSB := $(BUILD)/bench/ycsb
 # A folder that already holds YCSB's jars, for a machine that cannot reach Maven Central.
 YCSB_JARS ?=
 
 $(BUILD)/bench/loadgen: harness/native/traffic.c harness/native/traffic.h
+$(BUILD)/bench/bare: harness/native/traffic.h
 $(BENCH_NATIVE): $(BUILD)/bench/%: harness/native/%.c harness/native/common.h | $(call packages,build)
 	@mkdir -p $(@D)
 	@echo '  CC      bench/$*'
@@ -33,15 +34,21 @@ $(YCSB)/classes.stamp: $(wildcard ycsb-workloads/binding/*.java) $(YCSB)/lib.sta
 	@javac --release 17 -Xlint:all -Werror -cp '$(YCSB)/lib/*' -d $(YCSB)/classes $(filter %.java,$^)
 	@touch $@
 
+# Valkey is only a rival, so the benchmark goes on without it.
+VALKEY := $(BUILD)/bench/valkey/bin/valkey-server
+$(VALKEY):
+	@command -v valkey-server >/dev/null || \
+		scripts/conda-tool.sh $(BUILD)/bench/valkey 'valkey-server=9.1' || echo 'Going on without Valkey.'
+
 .PHONY: loadgen ycsb-jars bench-deps bench bench-report test-bench
-loadgen: $(BUILD)/bench/loadgen
+loadgen: $(BUILD)/bench/loadgen $(VENV)
 ycsb-jars: $(YCSB)/lib.stamp
 
-bench-deps: all stock lab no-cfi $(SDROB_BENCH) $(BENCH_NATIVE) $(YCSB)/classes.stamp $(VENV)
+bench-deps: all stock lab no-cfi no-prefetch $(SDROB_BENCH) $(BENCH_NATIVE) $(YCSB)/classes.stamp $(VENV)
 
 bench test-bench: export SDROB_BENCH := $(SDROB_BENCH)
 
-bench: bench-deps
+bench: bench-deps $(VALKEY)
 	@$(PYTHON) -m mcsdrob.bench --profile '$(BENCH)' --results '$(RESULTS)' --stages '$(STAGES)'
 
 bench-report: $(VENV) | $(call packages,bench)

@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <err.h>
+#include <netinet/tcp.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <time.h>
@@ -15,6 +16,12 @@ static inline uint64_t now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline int check(int result, const char *call) {
+    if (result < 0)
+        err(EXIT_FAILURE, "%s", call);
+    return result;
 }
 
 static inline void *allocate(size_t count, size_t size) {
@@ -30,6 +37,17 @@ static inline struct sockaddr_in loopback(uint16_t port) {
         .sin_port = htons(port),
         .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
     };
+}
+
+/* Its clients' sockets are of Memcached's kind. */
+static inline int listen_at(struct sockaddr_in address) {
+    int on = 1;
+    int fd = check(socket(AF_INET, SOCK_STREAM, 0), "socket");
+    check(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "setsockopt");
+    check(setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on), "setsockopt");
+    check(bind(fd, (struct sockaddr *)&address, sizeof address), "bind");
+    check(listen(fd, SOMAXCONN), "listen");
+    return fd;
 }
 
 #endif

@@ -1,5 +1,6 @@
 /*
- * The least that any server must do to survive a fault: catch it and close the client's socket.
+ * The least that any server must do to survive a fault: catch it, tell the client and close
+ * its socket.
  *
  * Prints its port. Then, for each client that sends something, it faults and prints the nanoseconds
  * from the handler's first instruction to the closed socket: the span of sdrob_rollback_last_ns.
@@ -8,7 +9,6 @@
 #include "common.h"
 
 #include <inttypes.h>
-#include <netinet/tcp.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -17,14 +17,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* The server's reply to the attack that the benchmark sends: a binary header, and a text. */
+static const char error_reply[] = "\x81\x12\0\0\0\0\0\x84\0\0\0\x13\0\0\0\0\0\0\0\0\0\0\0\0"
+                                  "request rolled back";
+
 static sigjmp_buf recovery;
 static volatile uint64_t detected;
-
-static int check(int result, const char *call) {
-    if (result < 0)
-        err(EXIT_FAILURE, "%s", call);
-    return result;
-}
 
 static void print(uint64_t number) {
     printf("%" PRIu64 "\n", number);
@@ -35,20 +33,6 @@ static void on_fault(int number) {
     (void)number;
     detected = now_ns();
     siglongjmp(recovery, 1);
-}
-
-static int listen_on_loopback(void) {
-    struct sockaddr_in address = loopback(0);
-    socklen_t size = sizeof address;
-    int on = 1;
-    int fd = check(socket(AF_INET, SOCK_STREAM, 0), "socket");
-    check(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "setsockopt");
-    check(setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on), "setsockopt");
-    check(bind(fd, (struct sockaddr *)&address, size), "bind");
-    check(listen(fd, SOMAXCONN), "listen");
-    check(getsockname(fd, (struct sockaddr *)&address, &size), "getsockname");
-    print(ntohs(address.sin_port));
-    return fd;
 }
 
 static void read_request(int events, int client) {
@@ -64,6 +48,7 @@ static uint64_t fault_and_close(volatile char *forbidden, int client) {
         *forbidden = 1;
         errx(EXIT_FAILURE, "the store did not fault");
     }
+    check((int)send(client, error_reply, sizeof error_reply - 1, MSG_NOSIGNAL), "send");
     close(client);
     return now_ns() - detected;
 }
@@ -77,7 +62,11 @@ int main(void) {
         err(EXIT_FAILURE, "mmap");
 
     int events = check(epoll_create1(0), "epoll_create1");
-    int listener = listen_on_loopback();
+    struct sockaddr_in address = loopback(0);
+    socklen_t size = sizeof address;
+    int listener = listen_at(address);
+    check(getsockname(listener, (struct sockaddr *)&address, &size), "getsockname");
+    print(ntohs(address.sin_port));
     for (;;) {
         int client = check(accept4(listener, NULL, NULL, SOCK_NONBLOCK), "accept4");
         read_request(events, client);

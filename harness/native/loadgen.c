@@ -1,15 +1,20 @@
 /*
- * A closed-loop load generator for a Memcached on loopback, cheap enough to saturate one worker.
+ * A load generator for a cache on loopback, cheap enough to saturate one worker.
  *
  * It keeps its connections and takes one command per line, so that a harness can alternate short
  * slices between servers:
  *
- *     load [FIRST END]         stores every key, or those from FIRST to before END
- *     run DEPTH MS POSITION    sends batches of DEPTH requests for MS milliseconds, starting at
- *                              POSITION in the sequence of requests
+ *     load [FIRST END]             stores every key, or those from FIRST to before END
+ *     run DEPTH MS POSITION        sends batches of DEPTH requests, one in twenty a set, for MS
+ *                                  milliseconds, from POSITION in the sequence of requests
+ *     write DEPTH MS POSITION      the same with sets alone
+ *     multiget DEPTH MS POSITION   the same with one get of DEPTH keys, each counted as a request
+ *     pace RATE MS POSITION        sends RATE single requests a second, whether or not the server
+ *                                  keeps up
  *
- * It answers each with "REQUESTS NANOSECONDS". Every byte of every reply is checked, and a miss, an
- * error or a silent server ends it with status 1.
+ * It answers each with "REQUESTS NANOSECONDS", and `pace` also with the median and the 99th
+ * percentile of latency. Every byte of every reply is checked, and a miss, an error or a silent
+ * server ends it with status 1.
  */
 #include "common.h"
 #include "traffic.h"
@@ -29,7 +34,9 @@ enum {
     MAX_KEYS = 1000000000,
     MAX_VALUE_SIZE = 1000000,
     MAX_RUN_MS = 60000,
+    MAX_RATE = 1000000,
     LOAD_DEPTH = 32,
+    WARM_UP_ONE_IN = 10,
     SPIN_POLLS = 2000,
     SILENCE_LIMIT_MS = 20000,
     RECEIVE_SIZE = 128 * 1024,
@@ -37,24 +44,25 @@ enum {
 
 struct connection {
     int fd;
-    struct request batch[MAX_DEPTH];
-    size_t count;
-    struct progress progress;
+    struct batch batch;
+    uint64_t *latency; /* of a paced request in flight; until the reply, when it was due */
     char *output;
     size_t capacity, size, sent;
 };
 
 /* One command's work. It ends at whichever of `end` and `deadline` comes first. */
 struct job {
-    bool is_load;
+    enum mix mix;
     size_t depth;
     uint64_t position, end, deadline;
+    uint64_t interval, due; /* of a paced job, in nanoseconds */
+    uint64_t *next_latency;
 };
 
 static struct connection *connections;
 static struct pollfd *waiting;
 static size_t connection_count;
-static size_t value_size;
+static struct traffic traffic;
 
 static uint64_t parse(const char *name, const char *text, uint64_t low, uint64_t high) {
     char *end = NULL;
@@ -78,9 +86,11 @@ static int open_connection(uint16_t port) {
         connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
         err(EXIT_FAILURE, "connecting to port %u", port);
 
-    char reply[4];
-    if (send(fd, "mn\r\n", 4, MSG_NOSIGNAL) != 4 || recv(fd, reply, 4, MSG_WAITALL) != 4 ||
-        memcmp(reply, "MN\r\n", 4) != 0)
+    const char *request = traffic.resp ? "PING\r\n" : "mn\r\n";
+    const char *expected = traffic.resp ? "+PONG\r\n" : "MN\r\n";
+    char reply[FRAMING_LIMIT] = "";
+    if (send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 ||
+        recv(fd, reply, strlen(expected), MSG_WAITALL) < 0 || strcmp(reply, expected) != 0)
         errx(EXIT_FAILURE, "the server on port %u does not serve a new connection", port);
     return fd;
 }
@@ -97,32 +107,46 @@ static void receive_some(struct connection *c) {
     static char buffer[RECEIVE_SIZE];
     ssize_t size = recv(c->fd, buffer, sizeof buffer, MSG_DONTWAIT);
     if (size > 0)
-        traffic_verify(c->batch, c->count, &c->progress, buffer, (size_t)size);
+        traffic_verify(&c->batch, buffer, (size_t)size);
     else if (size == 0)
         errx(EXIT_FAILURE, "the server closed a connection");
     else if (errno != EAGAIN)
         err(EXIT_FAILURE, "receiving");
 }
 
-/* Returns false when the job has no more requests. */
-static bool start_batch(struct connection *c, struct job *job) {
-    if (job->position == job->end || now_ns() >= job->deadline)
+static bool is_waiting(const struct connection *c) {
+    return c->batch.replies < c->batch.count;
+}
+
+/* A request's latency runs from when it was due, so a stall also delays those that it held up. */
+static bool take_turn(struct connection *c, struct job *job) {
+    uint64_t now = now_ns();
+    if (c->latency != NULL)
+        *c->latency = now - *c->latency;
+    c->latency = NULL;
+    if (job->position == job->end || now < job->due)
         return false;
-    size_t capacity = job->depth * (value_size + FRAMING_LIMIT);
+    c->latency = job->next_latency++;
+    *c->latency = job->due;
+    job->due += job->interval;
+    return true;
+}
+
+/* Returns false when the job has no request to send now. */
+static bool start_batch(struct connection *c, struct job *job) {
+    if (job->interval != 0 ? !take_turn(c, job)
+                           : job->position == job->end || now_ns() >= job->deadline)
+        return false;
+    size_t capacity = job->depth * (traffic.value_size + FRAMING_LIMIT);
     if (c->capacity < capacity) {
         free(c->output);
         c->output = allocate(1, capacity);
         c->capacity = capacity;
     }
-    char *out = c->output;
-    for (c->count = 0; c->count < job->depth && job->position < job->end; job->position++) {
-        struct request request = job->is_load ? (struct request){(uint32_t)job->position, true}
-                                              : traffic_at(job->position);
-        c->batch[c->count++] = request;
-        out = traffic_encode(out, request);
-    }
-    c->progress = (struct progress){0};
-    c->size = (size_t)(out - c->output);
+    size_t count = job->end - job->position < job->depth ? job->end - job->position : job->depth;
+    traffic_draw(&c->batch, job->mix, job->position, count);
+    job->position += count;
+    c->size = (size_t)(traffic_encode(c->output, &c->batch) - c->output);
     c->sent = 0;
     send_some(c);
     return true;
@@ -131,11 +155,9 @@ static bool start_batch(struct connection *c, struct job *job) {
 /* Spins first: a sleeping client would make the server pay for waking it. */
 static void wait_for_events(void) {
     for (int polls = 0; polls <= SPIN_POLLS; polls++) {
-        int ready = poll(waiting, connection_count, polls < SPIN_POLLS ? 0 : SILENCE_LIMIT_MS);
-        if (ready > 0)
+        int patience = polls < SPIN_POLLS ? 0 : SILENCE_LIMIT_MS;
+        if (check(poll(waiting, connection_count, patience), "poll") > 0)
             return;
-        if (ready < 0)
-            err(EXIT_FAILURE, "poll");
     }
     errx(EXIT_FAILURE, "no reply for %d ms", SILENCE_LIMIT_MS);
 }
@@ -149,25 +171,52 @@ static size_t advance(struct job *job) {
             send_some(c);
         if (waiting[i].revents & ~POLLOUT)
             receive_some(c);
-        busy += c->progress.replies < c->count || start_batch(c, job);
+        busy += is_waiting(c) || start_batch(c, job);
         short events = c->sent < c->size ? POLLIN | POLLOUT : POLLIN;
         waiting[i] = (struct pollfd){.fd = c->fd, .events = events};
     }
     return busy;
 }
 
+static int compare_numbers(const void *a, const void *b) {
+    uint64_t left = *(const uint64_t *)a;
+    uint64_t right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+/* The first requests are left out: they meet a server whose caches the others have emptied. */
+static void print_percentiles(uint64_t *latencies, size_t count) {
+    latencies += count / WARM_UP_ONE_IN;
+    count -= count / WARM_UP_ONE_IN;
+    qsort(latencies, count, sizeof *latencies, compare_numbers);
+    printf(" %" PRIu64 " %" PRIu64, latencies[count / 2], latencies[count * 99 / 100]);
+}
+
 static void perform(struct job job) {
     uint64_t first = job.position;
+    uint64_t *latencies = job.interval == 0 ? NULL : allocate(job.end - first, sizeof *latencies);
     uint64_t start = now_ns();
-    while (advance(&job) > 0)
-        wait_for_events();
-    printf("%" PRIu64 " %" PRIu64 "\n", job.position - first, now_ns() - start);
-    if (fflush(stdout) != 0)
+    job.next_latency = latencies;
+    job.due = start;
+    for (;;) {
+        size_t busy = advance(&job);
+        if (latencies != NULL && job.position < job.end && busy < connection_count)
+            check(poll(waiting, connection_count, 0), "poll");
+        else if (busy > 0)
+            wait_for_events();
+        else
+            break;
+    }
+    printf("%" PRIu64 " %" PRIu64, job.position - first, now_ns() - start);
+    if (latencies != NULL)
+        print_percentiles(latencies, job.position - first);
+    free(latencies);
+    if (puts("") == EOF || fflush(stdout) != 0)
         err(EXIT_FAILURE, "writing the result");
 }
 
 static struct job parse_load(char *line, uint64_t keys) {
-    struct job job = {.is_load = true, .depth = LOAD_DEPTH, .end = keys, .deadline = UINT64_MAX};
+    struct job job = {.mix = FILL, .depth = LOAD_DEPTH, .end = keys, .deadline = UINT64_MAX};
     if (line != NULL && *line != '\0') {
         job.position = parse("FIRST", strsep(&line, " \n"), 0, keys);
         job.end = parse("END", strsep(&line, " \n"), job.position, keys);
@@ -179,29 +228,55 @@ static struct job parse_command(char *line, uint64_t keys) {
     const char *verb = strsep(&line, " \n");
     if (strcmp(verb, "load") == 0)
         return parse_load(line, keys);
-    if (strcmp(verb, "run") != 0)
+    struct job job = {.mix = MOSTLY_GETS, .depth = 1, .end = UINT64_MAX};
+    bool is_paced = strcmp(verb, "pace") == 0;
+    if (strcmp(verb, "write") == 0)
+        job.mix = ONLY_SETS;
+    else if (strcmp(verb, "multiget") == 0)
+        job.mix = MULTI_GET;
+    else if (!is_paced && strcmp(verb, "run") != 0)
         errx(2, "unknown command '%s'", verb);
-    struct job job = {.end = UINT64_MAX};
-    job.depth = parse("DEPTH", strsep(&line, " \n"), 1, MAX_DEPTH);
-    job.deadline = now_ns() + parse("MS", strsep(&line, " \n"), 1, MAX_RUN_MS) * NS_PER_MS;
+
+    if (is_paced)
+        job.interval = NS_PER_SECOND / parse("RATE", strsep(&line, " \n"), 1, MAX_RATE);
+    else
+        job.depth = parse("DEPTH", strsep(&line, " \n"), 1, MAX_DEPTH);
+    uint64_t duration = parse("MS", strsep(&line, " \n"), 1, MAX_RUN_MS) * NS_PER_MS;
+    job.deadline = now_ns() + duration;
     job.position = parse("POSITION", strsep(&line, " \n"), 0, UINT32_MAX);
+    if (is_paced)
+        job.end = job.position + (duration + job.interval - 1) / job.interval;
     return job;
 }
 
+static _Noreturn void usage(void) {
+    errx(2, "usage: loadgen PORT KEYS VALUE_SIZE CONNECTIONS IDLE_CONNECTIONS [uniform] [resp]");
+}
+
 int main(int argc, char **argv) {
-    if (argc != 6)
-        errx(2, "usage: loadgen PORT KEYS VALUE_SIZE CONNECTIONS IDLE_CONNECTIONS");
+    if (argc < 6)
+        usage();
+    for (int i = 6; i < argc; i++) {
+        if (strcmp(argv[i], "uniform") == 0)
+            traffic.uniform = true;
+        else if (strcmp(argv[i], "resp") == 0)
+            traffic.resp = true;
+        else
+            usage();
+    }
     uint16_t port = (uint16_t)parse("PORT", argv[1], 1, UINT16_MAX);
-    uint64_t keys = parse("KEYS", argv[2], MIN_KEYS, MAX_KEYS);
-    value_size = parse("VALUE_SIZE", argv[3], KEY_LENGTH, MAX_VALUE_SIZE);
+    traffic.keys = (uint32_t)parse("KEYS", argv[2], MIN_KEYS, MAX_KEYS);
+    traffic.value_size = parse("VALUE_SIZE", argv[3], KEY_LENGTH, MAX_VALUE_SIZE);
     connection_count = parse("CONNECTIONS", argv[4], 1, MAX_CONNECTIONS);
     uint64_t idle = parse("IDLE_CONNECTIONS", argv[5], 0, MAX_IDLE);
 
-    traffic_init((uint32_t)keys, value_size);
+    traffic_init(traffic);
     connections = allocate(connection_count, sizeof *connections);
     waiting = allocate(connection_count, sizeof *waiting);
-    for (size_t i = 0; i < connection_count; i++)
+    for (size_t i = 0; i < connection_count; i++) {
         connections[i].fd = open_connection(port);
+        connections[i].batch.requests = allocate(MAX_DEPTH, sizeof(struct request));
+    }
     for (uint64_t i = 0; i < idle; i++)
         open_connection(port);
     if (puts("ready") == EOF || fflush(stdout) != 0)
@@ -209,6 +284,6 @@ int main(int argc, char **argv) {
 
     char line[128];
     while (fgets(line, sizeof line, stdin) != NULL)
-        perform(parse_command(line, keys));
+        perform(parse_command(line, traffic.keys));
     return EXIT_SUCCESS;
 }

@@ -12,27 +12,43 @@ enum {
     FRAMING_LIMIT = 64, /* A request is at most this much longer than a value. */
 };
 
+struct traffic {
+    uint32_t keys;
+    size_t value_size;
+    bool uniform; /* otherwise Zipfian */
+    bool resp;    /* Valkey's protocol, in place of Memcached's text protocol */
+};
+
+enum mix {
+    MOSTLY_GETS, /* one in twenty is a set */
+    ONLY_SETS,
+    MULTI_GET, /* the whole batch is one command */
+    FILL,      /* sets, of each key in turn */
+};
+
 struct request {
-    uint32_t key;
+    char key[KEY_LENGTH];
     bool is_set;
 };
 
-/* How far the replies to a batch of requests have arrived. */
-struct progress {
+/* Requests that are sent together, and how far their replies have arrived. */
+struct batch {
+    struct request *requests;
+    size_t count;
+    bool is_multi_get;
     size_t replies; /* complete replies */
     size_t offset;  /* bytes of the next one */
 };
 
-void traffic_init(uint32_t keys, size_t value_size);
+void traffic_init(struct traffic shape);
 
-/* An endless, repeatable sequence: 95% get and 5% set, over Zipfian keys. */
-struct request traffic_at(uint64_t position);
+/* Takes `count` requests from an endless, repeatable sequence. */
+void traffic_draw(struct batch *batch, enum mix mix, uint64_t position, size_t count);
 
-/* Writes the request in the text protocol and returns its end. */
-char *traffic_encode(char *out, struct request request);
+/* Writes the batch's commands and returns their end. */
+char *traffic_encode(char *out, const struct batch *batch);
 
 /* Consumes received bytes. Exits unless they are exactly what the batch must produce. */
-void traffic_verify(const struct request *batch, size_t count, struct progress *progress,
-                    const char *data, size_t size);
+void traffic_verify(struct batch *batch, const char *data, size_t size);
 
 #endif

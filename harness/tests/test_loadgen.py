@@ -1,11 +1,15 @@
+import itertools
+import math
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 from mcsdrob.bench import BenchError
-from mcsdrob.bench.contenders import STOCK
+from mcsdrob.bench.contenders import STOCK, kernel_floor, valkey
 from mcsdrob.bench.helper import built
 from mcsdrob.bench.native import Load, generator
 from mcsdrob.bench.turns import Turns
@@ -40,6 +44,47 @@ def test_one_request_in_twenty_is_a_set(server):
         while requests < 20_000:
             requests += client.ask("run", 100, 20, requests)[0]
     assert int(server.stats()["cmd_set"]) / requests == pytest.approx(0.05, abs=0.005)
+
+
+@pytest.mark.parametrize(("verb", "counter"), [("write", "cmd_set"), ("multiget", "get_hits")])
+def test_other_mixes_send_one_kind_of_request(server, verb, counter):
+    with generator(server, Load(keys=50, value_size=100)) as client:
+        client.ask("load")
+        requests, _ = client.ask(verb, 100, 30, 0)
+    stats = server.stats()
+    assert int(stats["cmd_get"]) + int(stats["cmd_set"]) == 50 + requests
+    assert int(stats[counter]) >= requests > 0
+
+
+def test_uniform_keys_reach_the_whole_cache(server):
+    """As many draws as keys leave 1/e of them out."""
+    with generator(server, Load(keys=50_000, value_size=14, uniform=True)) as client:
+        requests = 0
+        while requests < 20_000:
+            requests += client.ask("write", 10, 5, requests)[0]
+    expected = 50_000 * (1 - math.exp(-requests / 50_000))
+    assert int(server.stats()["curr_items"]) == pytest.approx(expected, rel=0.02)
+
+
+def test_a_stall_delays_every_paced_request_that_was_due(server):
+    with generator(server, SMALL) as client:
+        client.ask("load")
+        server.process.send_signal(signal.SIGSTOP)
+        threading.Timer(1, server.process.send_signal, [signal.SIGCONT]).start()
+        requests, wall_ns, p50_ns, p99_ns = client.ask("pace", 1000, 100, 0)
+    assert requests == 100
+    assert (wall_ns - 100 * 10**6) / 2 < p50_ns <= p99_ns < wall_ns
+
+
+@pytest.mark.parametrize("name", ["kernel", "valkey"])
+def test_the_other_servers_give_every_right_reply(name):
+    if not (contenders := valkey() if name == "valkey" else [kernel_floor()]):
+        pytest.skip("Valkey is not installed")
+    load = Load(keys=50, connections=2)
+    with contenders[0].start() as other, generator(other, load, name == "valkey") as client:
+        assert client.ask("load")[0] == 50
+        for verb, depth in itertools.product(("run", "write", "multiget"), (1, 100)):
+            assert client.ask(verb, depth, 10, 0)[0] % depth == 0
 
 
 def test_loading_a_range_stores_only_that(server):

@@ -27,20 +27,59 @@ def made_up_stages():
                 yield {**turn, **labels, "contender": name, **measured}
 
     level = dict.fromkeys(LINE_UP, 1.0)
-    variants = {"soft+strict": 1.06, "pku+strict": 1.03, "soft+no-cfi": 1.0}
+    variants = {"soft+strict": 1.02, "pku+strict": 1.01, "soft+no-cfi": 1.0}
     variants |= {f"{b}+{v}": 1.0 for b in ("soft", "pku") for v in ("scrub", "no-time-limit")}
+    variants |= {"soft+no-recovery": 0.985, "pku+no-recovery": 1.025, "kernel": 0.8}
     ycsb = {"workload": "paper", "workers": 1, "server_cores": 1}
     ycsb |= {"phase_p50_ns": 70_000, "phase_p99_ns": 900_000}
-    scaling = {"items": 10, "idle": 10}
+    scaling = {"depth": 1, "items": 10, "idle": 10}
+    more, busier = scaling | {"items": 100}, scaling | {"idle": 100}
     latencies = {"floor": 8000, "soft": 10_000, "soft+scrub": 70_000}
     latencies |= {"pku": 16_000, "pku+scrub": 36_000}
     peaks = dict.fromkeys(LINE_UP, 1_000_000) | {"soft": 1_001_000, "pku": 1_005_000}
+    peaks |= {"soft+recovery": 1_006_000, "pku+recovery": 1_002_000}
+    idle = dict.fromkeys(LINE_UP, 5000) | {"soft": 7000, "pku": 10_000}
+    large = {"items": 5 * 10**6}
+    pauses = {("stock", "base"): 400, ("soft", "base"): 480, ("pku", "base"): 800}
+    pauses |= {("soft", "small"): 100, ("soft", "many"): 900}
+    pauses |= {("pku", "small"): 100, ("pku", "many"): 1200}
     micro = {("soft", "null_syscall"): 100, ("soft", "enter_exit"): 20}
     micro |= {("pku", "null_syscall"): 200, ("pku", "enter_exit"): 120}
     return {
         "requests": [
-            *slices(level | variants | {"soft": 1.01, "pku": 1.03}, depth=1),
-            *slices(level | variants | {"soft": 1.10, "pku": 1.05}, depth=16),
+            *(
+                row
+                for row in slices(level | variants | {"soft": 0.99, "pku": 1.05}, depth=1)
+                if row["contender"] != "kernel" or row["round"] % 3 == 0
+            ),
+            *slices(level | variants | {"soft": 1.10, "pku": 1.01}, depth=16),
+        ],
+        "writes": [
+            *slices(level | variants | {"soft": 1.0, "pku": 1.4}, mix="write", depth=1),
+        ],
+        "large": [
+            *slices(level | {"soft": 0.6, "pku": 0.8, "valkey": 0.7}, mix="run", depth=16, **large),
+            *slices(level | {"soft": 0.5, "pku": 0.6}, mix="multiget", depth=100, **large),
+        ],
+        "workers": [
+            row
+            for count, cost in ((16, 1.0), (32, 1.04), (64, 1.1))
+            for row in slices(
+                {"stock": 1, "control": 1, "defaults": cost}, workers=count, server_cores=1, depth=1
+            )
+        ],
+        "latency": [
+            row | {"p50_ns": 20_000, "p99_ns": 55_000 if row["contender"] == "pku" else 50_000}
+            for row in slices(level, busy=0.2, mix="pace", depth=1)
+        ],
+        "idle": [
+            {"round": index, "contender": name, "peak_kib": peak}
+            for index, (name, peak) in itertools.product(range(3), idle.items())
+        ],
+        "pause": [
+            {"round": index, "contender": name, "condition": condition, "latency_ns": ms * 10**6}
+            | {"items": 10**7 if condition == "many" else 10**6, "value_size": 16}
+            for index, ((name, condition), ms) in itertools.product(range(3), pauses.items())
         ],
         "ycsb": [
             *slices(level | {"soft": 1.25}, **ycsb, phase="load"),
@@ -48,8 +87,8 @@ def made_up_stages():
         ],
         "scaling": [
             *slices(level | {"soft": 1.1}, condition="base", **scaling),
-            *slices(dict.fromkeys(LINE_UP, 2) | {"soft": 2.2}, condition="items", **scaling),
-            *slices(level | {"soft": 1.2}, condition="connections", **scaling),
+            *slices(dict.fromkeys(LINE_UP, 2) | {"soft": 2.2}, condition="items", **more),
+            *slices(level | {"soft": 1.2}, condition="connections", **busier),
         ],
         "rollback": [
             {**turn, "contender": name, "latency_ns": latency}
@@ -66,7 +105,7 @@ def made_up_stages():
         "timeline": [
             {"contender": name, "start_ns": at * 10**9, "wall_ns": 10**9, "attacked": int(at == 2)}
             | {"operations": 1000, "hits": 250 if name == "stock" and at >= 2 else 1000}
-            for name, at in itertools.product(("stock", "soft", "pku"), range(5))
+            for name, at in itertools.product(("stock", "soft", "pku", "soft+recovery"), range(5))
         ],
     }
 
@@ -92,9 +131,22 @@ def table_rows(page):
 @pytest.mark.parametrize(
     ("ending", "soft", "pku"),
     [
-        ("unpipelined", (1.01, "met"), (1.03, "not met")),
-        ("depth 16", (1.10, "not met"), (1.05, "met")),
-        ("strict mode", (1.06, "unresolved"), (1.03, "met")),
+        ("request, unpipelined", (0.99, "met"), (1.05, "not met")),
+        ("request, depth 16", (1.10, "not met"), (1.01, "met")),
+        ("strict mode", (1.02, "unresolved"), (1.01, "met")),
+        ("cache, depth 16", (0.6, "met"), (0.8, "not met")),
+        ("depth 16, against Valkey", (0.6 / 0.7, "met"), (0.8 / 0.7, "not met")),
+        ("100-key multi-gets", (0.5, "met"), (0.6, "met")),
+        ("32 workers, default options", (1.04, "met"), (1.04, "met")),
+        ("64 workers, default options", (1.1, "not met"), (1.1, "not met")),
+        ("all workloads", (1.25, "not met"), (1.4, "not met")),
+        ("fixed rate", (1, "met"), (1.1, "not met")),
+        ("through a recovery", (1.006, "not met"), (1.002, "met")),
+        ("idle server, over stock's", (2.048, "met"), (5.12, "not met")),
+        ("restart file", (1.2, "met"), (2, "not met")),
+        ("ten million items", (9, "met"), (12, "not met")),
+        ("95% reads", (0.99 / 0.985, "met"), (1.05 / 1.025, "not met")),
+        ("100% writes", (1 / 0.985, "met"), (1.4 / 1.025, "not met")),
         ("load phase", (0.8, "not met"), (1, "met")),
         ("run phase", (1, "met"), (0.8, "not met")),
         ("1 KiB items", (1.001, "met"), (1.005, "not met")),
@@ -119,6 +171,26 @@ def test_an_unsaturated_server_is_marked(folder):
     assert "not saturated" not in verdicts["YCSB throughput, load phase"]
 
 
+def test_the_worst_workload_is_named_and_an_absent_rival_is_not_judged(folder):
+    verdicts = {row[0]: row[-1] for row in table_rows(folder / "README.md")}
+    assert verdicts["CPU per request, the worst of all workloads"].endswith("writes, unpipelined")
+    rival = "CPU per request, large cache, 100-key multi-gets, against Valkey"
+    assert verdicts[rival] == "not measured; this run has no `valkey`"
+
+
+def test_a_contender_of_some_rounds_is_paired_within_them(folder):
+    row = next(row for row in table_rows(folder / "requests.md") if row[1] == "kernel")
+    assert float(row[4].split()[0]) == pytest.approx(0.8, abs=0.002)
+    assert float(row[5]) == pytest.approx(0.8, abs=0.002)
+
+
+def test_a_run_without_keys_says_that_pku_was_not_measured(tmp_path):
+    results.write_run(tmp_path, Run("default", ["soft"], {"CPU": "made up"}))
+    write_report(tmp_path)
+    assert "`pku` was not measured in this run" in (tmp_path / "README.md").read_text()
+    assert "pku" not in (tmp_path / "targets.csv").read_text()
+
+
 def test_missing_stages_are_named_with_their_reason(folder):
     assert "not measured: no engine" in (folder / "recovery.md").read_text()
     assert "Not measured: the stage was not run" in (folder / "requests.md").read_text()
@@ -133,8 +205,8 @@ def test_table_4_gives_the_papers_own_percentages_and_ours(folder):
 
 def test_the_timeline_table_splits_at_the_first_attack(folder):
     rows = table_rows(folder / "recovery.md")
-    assert ["stock", "before", "100.0%", "1,000"] in rows
-    assert ["stock", "under attack", "25.0%", "1,000"] in rows
+    assert ["stock", "", "before", "100.0%", "1,000"] in rows
+    assert ["stock", "", "under attack", "25.0%", "1,000"] in rows
 
 
 @pytest.mark.parametrize("plot", ["figure5.svg", "timeline.svg"])

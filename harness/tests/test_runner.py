@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 
 import pytest
@@ -60,6 +61,21 @@ def test_a_failed_stage_publishes_no_figures_and_spares_the_others(build):
     assert missing == {"broken": runner.FAILED, "absent": "no engine"}
     assert [path.name for path in (build / "raw").iterdir()] == ["fine.csv"]
     assert results.read_run(build).stages["broken"].not_measured == runner.FAILED
+
+
+def test_a_stage_that_hangs_spares_the_others(build, monkeypatch):
+    monkeypatch.setattr(runner, "GRACE_SECONDS", 0)
+    plan = {"hung": rounds(1, 0.01, lambda: time.sleep(60)), "fine": rounds(1, 9, scripted(2))}
+    assert runner.measure(plan, Checkpoints(build, "settings")) == {"hung": runner.FAILED}
+
+
+@pytest.mark.parametrize(("budget", "done"), [(0, runner.LEAST_ROUNDS), (1000, 9)])
+def test_a_budget_cuts_the_later_rounds(build, budget, done):
+    plan = {"stage": rounds(9, 1, scripted(*range(9)))}
+    checkpoints = Checkpoints(build, "settings")
+    assert runner.measure(plan, checkpoints, {"stage": budget}) == {}
+    runner.publish(build, Run("smoke", [], {}), plan, checkpoints, {})
+    assert len(results.raw_file(build, "stage").read_text().splitlines()) == 1 + done
 
 
 @pytest.mark.parametrize(("cores", "gib"), [(2, 500), (64, 24)])

@@ -1,6 +1,7 @@
 """The smoke profile on the real product, interrupted once. No test here judges a speed."""
 
 import csv
+import os
 import re
 import signal
 import subprocess
@@ -9,8 +10,14 @@ import sys
 import pytest
 
 from mcsdrob.bench import results, runner
+from mcsdrob.bench.attack import attack
+from mcsdrob.bench.contenders import lab, product
+from mcsdrob.bench.cores import split
+from mcsdrob.bench.helper import Helper, built
 from mcsdrob.bench.profiles import SMOKE
-from mcsdrob.server import ROOT, build_dir
+from mcsdrob.bench.report.targets import TARGETS
+from mcsdrob.bench.stages import memory
+from mcsdrob.server import ROOT, Server, build_dir
 
 
 def command(folder, *more, profile="smoke"):
@@ -51,10 +58,10 @@ def test_every_stage_but_the_container_has_data(folder):
     assert {row["round"] for row in raw(folder, "requests")} == {"0", "1"}
 
 
-def test_every_target_but_the_million_items_is_judged(folder):
+def test_every_target_that_needs_no_millions_of_items_is_judged(folder):
     rows = csv.DictReader((folder / "targets.csv").read_text().splitlines())
     unmeasured = {row["target"] for row in rows if row["verdict"] == "not measured"}
-    assert unmeasured == {"Peak RSS with a million 1 KiB items"}
+    assert unmeasured == {target.title for target in TARGETS if target.items}
 
 
 def test_ycsb_ran_every_workload_to_its_count(folder):
@@ -78,6 +85,21 @@ def test_only_stock_misses_under_attack(folder):
         row["contender"] for row in raw(folder, "timeline") if row["hits"] != row["operations"]
     }
     assert missed == {"stock"}
+
+
+def test_the_floor_sends_what_the_server_sends():
+    with Helper([built("floor")], split().server) as floor, lab(product("soft")).start() as server:
+        assert attack(int(floor.greeting)) == attack(server.port) != b""
+
+
+def test_memory_that_only_a_descriptor_holds_is_counted():
+    class Process:
+        pid = os.getpid()
+        memory_kib = Server.memory_kib
+
+    with open(os.memfd_create("held"), "wb") as held:
+        os.posix_fallocate(held.fileno(), 0, 32 * 2**20)
+        assert memory.peak_kib(Process()) - Process().memory_kib("VmHWM") > 30 * 1024
 
 
 def test_links_resolve_and_no_file_names_a_local_path(folder):

@@ -54,7 +54,7 @@ def bench(profile: Profile, folder: Path, stages: list[str]) -> None:
     checkpoints = Checkpoints(folder, repr((profile, run.backends, run.machine)))
     os.sched_setaffinity(0, cores.split().client)
 
-    missing = runner.measure(plan, checkpoints)
+    missing = runner.measure(plan, checkpoints, profile.budgets)
     runner.publish(folder, run, plan, checkpoints, missing)
     print(f"\n{write_report(folder)}\n\nTables, plots and raw data: {folder / 'README.md'}")
     if failed := [stage for stage, reason in missing.items() if reason == runner.FAILED]:

@@ -15,21 +15,21 @@ POLL_SECONDS = 0.0002
 ATTEMPT_SECONDS = 0.1  # A restarting container drops packets, and TCP would retry only after 1 s.
 
 
-def attack(port: int) -> None:
-    """Returns once the server has closed the connection, by rolling back or by dying.
+def attack(port: int) -> bytes:
+    """Returns the reply once the server has closed the connection, by rolling back or by dying.
 
     It spins, because waking a sleeping attacker can double the time that `close` takes. That would
     raise the floor, and flatter every ratio to it.
     """
     with Client((HOST, port), timeout=PATIENCE_SECONDS) as attacker:
         events = select.poll()
-        events.register(attacker.socket, select.POLLIN)
+        events.register(attacker.socket, select.POLLRDHUP)
         deadline = time.monotonic() + PATIENCE_SECONDS
         attacker.send(PACKET)
         while not events.poll(0):
             if time.monotonic() > deadline:
                 raise BenchError("the attack neither crashed the server nor rolled back")
-        attacker.read_until_closed()
+        return attacker.read_until_closed()
 
 
 def wait_until_serving(port: int) -> dict[str, str]:

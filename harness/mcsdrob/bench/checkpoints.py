@@ -10,15 +10,17 @@ from mcsdrob.bench.results import write_whole
 from mcsdrob.bench.turns import Row
 from mcsdrob.server import build_dir
 
+Saved = tuple[list[Row], float]  # a unit's rows, and its seconds
+
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _programs() -> list[Path]:
-    servers = ("", "-stock", "-lab", "-lab-stock", "-no-cfi")
+    servers = ("", "-stock", "-lab", "-lab-stock", "-no-cfi", "-no-prefetch")
     paths = [build_dir() / "bin" / f"memcached{suffix}" for suffix in servers]
-    paths += [build_dir() / "bench" / name for name in ("loadgen", "floor")]
+    paths += [build_dir() / "bench" / name for name in ("loadgen", "floor", "bare")]
     return [path for path in (*paths, Path(os.environ.get("SDROB_BENCH", ""))) if path.is_file()]
 
 
@@ -39,7 +41,7 @@ class Checkpoints:
     def save(self, stage: str, unit: str, rows: list[Row], seconds: float) -> None:
         write_whole(self._file(stage, unit), json.dumps([rows, seconds]))
 
-    def load(self, stage: str, unit: str) -> tuple[list[Row], float]:
+    def load(self, stage: str, unit: str) -> Saved:
         rows, seconds = json.loads(self._file(stage, unit).read_text())
         return rows, seconds
 

@@ -11,10 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 TRIM = 0.1
-
-# Student's t at 97.5%, by degrees of freedom. Between entries the wider interval is used.
-_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306, 9: 2.262}
-_T |= {11: 2.201, 13: 2.160, 15: 2.131, 19: 2.093, 23: 2.069, 29: 2.045, 39: 2.023, 59: 2.001}
+CONFIDENCE = 0.95
 
 
 class Verdict(enum.Enum):
@@ -60,8 +57,10 @@ def mean(rounds: Iterable[Iterable[float]]) -> Estimate:
     centre = statistics.fmean(values)
     if len(values) < 2:
         return Estimate(centre, -math.inf, math.inf)
-    t = _T[max(freedom for freedom in _T if freedom < len(values))]
-    margin = t * statistics.stdev(values) / math.sqrt(len(values))
+    from scipy import stats  # not at the top: `compare` may first have to find it
+
+    error = statistics.stdev(values) / math.sqrt(len(values))
+    margin = error * float(stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1))
     return Estimate(centre, centre - margin, centre + margin)
 
 

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from mcsdrob.bench import BenchError
+from mcsdrob.bench.contenders import valkey
 from mcsdrob.bench.cores import ALLOWED, physical_cores
 from mcsdrob.bench.profiles import Profile
 
@@ -34,6 +35,17 @@ def _version(*command: str) -> str:
     return subprocess.check_output(command, text=True).splitlines()[0]
 
 
+def _huge_pages() -> str:
+    setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    return setting.read_text().split("[")[1].split("]")[0] if setting.exists() else "not offered"
+
+
+def _valkey_version() -> str:
+    for contender in valkey():
+        return _version(str(contender.program), "--version").split("v=")[1].split()[0]
+    return "not installed"
+
+
 def describe() -> dict[str, str]:
     flags = _proc_field("cpuinfo", "flags").split()
     return {
@@ -46,6 +58,8 @@ def describe() -> dict[str, str]:
         "Kernel": f"Linux {platform.release().split('-')[0]}, {platform.machine()}",
         "C library": " ".join(platform.libc_ver()),
         "Java": _version("java", "--version"),
+        "Huge pages": _huge_pages(),
+        "Valkey": _valkey_version(),
     }
 
 

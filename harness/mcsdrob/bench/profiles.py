@@ -16,11 +16,22 @@ class Profile:
     name: str
     needs_cores: int
     needs_gib: int
+    budgets: Mapping[str, int]  # seconds by stage, which cut its rounds short, but not below three
 
     request_rounds: int
     request_cycles: Mapping[int, int]  # by pipeline depth
     size_rounds: int
     size_cycles: int
+    write_rounds: int
+    write_cycles: Mapping[int, int]  # by pipeline depth
+    worker_rounds: int
+    worker_cycles: int
+    latency_rounds: int
+    latency_cycles: int
+
+    large_rounds: int
+    large_cycles: int
+    large_items: int
 
     scaling_rounds: int
     scaling_cycles: int
@@ -36,6 +47,8 @@ class Profile:
 
     memory_rounds: int
     memory_items: int  # also what a restarted server must reload
+    pause_rounds: int
+    pause_items: int  # and ten times as many small ones
 
     attack_rounds: int
     attacks_per_round: int
@@ -53,10 +66,20 @@ SMOKE = Profile(
     name="smoke",
     needs_cores=1,
     needs_gib=1,
+    budgets={},
     request_rounds=2,
     request_cycles={1: 2, 16: 2, 100: 2},
     size_rounds=1,
     size_cycles=2,
+    write_rounds=1,
+    write_cycles={1: 2, 16: 1},
+    worker_rounds=1,
+    worker_cycles=2,
+    latency_rounds=1,
+    latency_cycles=1,
+    large_rounds=1,
+    large_cycles=2,
+    large_items=20_000,
     scaling_rounds=2,
     scaling_cycles=2,
     scaling_items=2_000,
@@ -69,6 +92,8 @@ SMOKE = Profile(
     ycsb_warm_up=1_000,
     memory_rounds=2,
     memory_items=20_000,
+    pause_rounds=1,
+    pause_items=5_000,
     attack_rounds=2,
     attacks_per_round=20,
     restarts=2,
@@ -81,33 +106,54 @@ DEFAULT = Profile(
     name="default",
     needs_cores=1,
     needs_gib=4,
-    request_rounds=34,
-    request_cycles={1: 28, 16: 12, 100: 5},
-    size_rounds=8,
-    size_cycles=8,
-    scaling_rounds=11,
-    scaling_cycles=45,
+    budgets={
+        "requests": 200,
+        "writes": 80,
+        "large": 100,
+        "workers": 65,
+        "latency": 45,
+        "sizes": 35,
+        "scaling": 55,
+        "ycsb": 130,
+    },
+    request_rounds=60,
+    request_cycles={1: 12, 16: 3, 100: 2},
+    size_rounds=12,
+    size_cycles=4,
+    write_rounds=30,
+    write_cycles={1: 10, 16: 3},
+    worker_rounds=15,
+    worker_cycles=8,
+    latency_rounds=15,
+    latency_cycles=8,
+    large_rounds=6,
+    large_cycles=12,
+    large_items=5_000_000,
+    scaling_rounds=15,
+    scaling_cycles=14,
     scaling_items=50_000,
     scaling_idle=500,
     ycsb=(
-        YcsbSeries("paper", 1, 40),
-        YcsbSeries("paper", 2, 8),
-        YcsbSeries("paper", 4, 8),
-        *_other_workloads(1, 4),
+        YcsbSeries("paper", 1, 12),
+        YcsbSeries("paper", 2, 3),
+        YcsbSeries("paper", 4, 3),
+        *_other_workloads(1, 3),
     ),
-    ycsb_records=30_000,
-    ycsb_operations=40_000,
+    ycsb_records=10_000,
+    ycsb_operations=15_000,
     ycsb_slice=1_000,
     ycsb_threads=16,
     ycsb_warm_up=20_000,
     memory_rounds=3,
     memory_items=1_000_000,
+    pause_rounds=3,
+    pause_items=1_000_000,
     attack_rounds=20,
     attacks_per_round=50,
-    restarts=3,
-    container_restarts=5,
-    timeline_seconds=20,
-    micro_rounds=20,
+    restarts=2,
+    container_restarts=3,
+    timeline_seconds=8,
+    micro_rounds=12,
 )
 
 PAPER = replace(
@@ -115,8 +161,13 @@ PAPER = replace(
     name="paper",
     needs_cores=16,  # eight workers, and as many cores for their clients
     needs_gib=112,  # after workload D, five servers hold 15 million records each
-    request_rounds=60,
+    budgets={},
+    request_rounds=150,
     size_rounds=30,
+    write_rounds=60,
+    worker_rounds=30,
+    latency_rounds=30,
+    large_rounds=15,
     scaling_rounds=30,
     scaling_items=1_000_000,
     ycsb=(*(YcsbSeries("paper", n, 10) for n in (1, 2, 4, 8)), *_other_workloads(4, 10)),
@@ -126,6 +177,7 @@ PAPER = replace(
     ycsb_threads=128,
     ycsb_warm_up=200_000,
     memory_rounds=5,
+    pause_rounds=10,
     memory_items=10**7,
     restarts=5,
     container_restarts=20,

@@ -1,5 +1,6 @@
 """One line for each unit, with the time that is left."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 
@@ -15,14 +16,18 @@ def duration(seconds: float) -> str:
 class Progress:
     """Scales a stage's guesses by how long its finished units really took."""
 
-    def __init__(self, pending: Mapping[str, Sequence[Unit]]) -> None:
+    def __init__(self, pending: Mapping[str, Sequence[Unit]], budgets: Mapping[str, float]) -> None:
+        self._budgets = dict(budgets)
         self._left = {stage: [unit.seconds for unit in units] for stage, units in pending.items()}
         self._paces: dict[str, list[float]] = {stage: [] for stage in pending}
         self._total = sum(map(len, pending.values()))
         self._started = 0.0
 
     def seconds_left(self) -> float:
-        return sum(sum(guesses) * self._pace(stage) for stage, guesses in self._left.items())
+        return sum(
+            min(sum(guesses) * self._pace(stage), max(0, self._budgets.get(stage, math.inf)))
+            for stage, guesses in self._left.items()
+        )
 
     def _pace(self, stage: str) -> float:
         paces = sorted([1.0, *self._paces[stage]])
@@ -35,7 +40,9 @@ class Progress:
         self._started = time.monotonic()
 
     def finish(self, stage: str) -> None:
-        self._paces[stage].append((time.monotonic() - self._started) / self._left[stage].pop(0))
+        seconds = time.monotonic() - self._started
+        self._paces[stage].append(seconds / self._left[stage].pop(0))
+        self._budgets[stage] = self._budgets.get(stage, math.inf) - seconds
 
     def abandon(self, stage: str) -> None:
         self._left[stage].clear()

@@ -1,15 +1,18 @@
 """Runs the stages' units, then moves their data to the results folder."""
 
 import datetime
+import math
+import signal
 import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from mcsdrob.bench import BenchError, results
-from mcsdrob.bench.checkpoints import Checkpoints
+from mcsdrob.bench.checkpoints import Checkpoints, Saved
 from mcsdrob.bench.profiles import Profile
 from mcsdrob.bench.progress import Progress
 from mcsdrob.bench.results import Run, StageRecord
@@ -17,8 +20,10 @@ from mcsdrob.bench.stages import (
     NotMeasurable,
     Unit,
     container,
+    large,
     memory,
     micro,
+    pause,
     restart,
     rollback,
     saturation,
@@ -32,36 +37,80 @@ STAGES: dict[str, Callable[[Profile, Sequence[str]], list[Unit]]] = {
     "rollback": rollback.plan,
     "micro": micro.plan,
     "requests": saturation.plan_requests,
+    "writes": saturation.plan_writes,
+    "large": large.plan,
+    "workers": saturation.plan_workers,
+    "latency": saturation.plan_latency,
     "sizes": saturation.plan_sizes,
     "scaling": saturation.plan_scaling,
     "memory": memory.plan,
+    "idle": memory.plan_idle,
+    "pause": pause.plan,
     "restart": restart.plan,
     "timeline": timeline.plan,
     "ycsb": ycsb.plan,
     "container": container.plan,
 }
 FAILED = "the stage failed"
+LEAST_ROUNDS = 3
+GRACE_SECONDS = 120  # for a unit, beyond SLOWDOWN times its guess
+SLOWDOWN = 10
 
 Plan = Mapping[str, Sequence[Unit]]
 
 
-def measure(plan: Plan, checkpoints: Checkpoints) -> dict[str, str]:
-    """Does what has no checkpoint yet. Returns the stages that have no data, with the reason."""
+@contextmanager
+def _time_limit(unit: Unit) -> Iterator[None]:
+    """A unit that hangs fails its own stage, and no other."""
+    seconds = GRACE_SECONDS + SLOWDOWN * unit.seconds
+
+    def give_up(*_: object) -> None:
+        raise BenchError(f"{unit.name} did not end within {seconds:.0f} s")
+
+    previous = signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+def _saved(checkpoints: Checkpoints, stage: str, units: Sequence[Unit]) -> list[Saved]:
+    return [
+        checkpoints.load(stage, each.name) for each in units if checkpoints.has(stage, each.name)
+    ]
+
+
+def measure(
+    plan: Plan, checkpoints: Checkpoints, budgets: Mapping[str, float] | None = None
+) -> dict[str, str]:
+    """Does what has no checkpoint yet. Returns the stages that have no data, with the reason.
+
+    A stage that has used its budget of seconds leaves out its later rounds.
+    """
+    budgets = budgets or {}
     pending = {
         stage: [unit for unit in units if not checkpoints.has(stage, unit.name)]
         for stage, units in plan.items()
     }
     if done := sum(len(plan[stage]) - len(pending[stage]) for stage in plan):
         print(f"Resuming after {done} finished units.")
-    progress = Progress(pending)
+    progress = Progress(pending, budgets)
     missing = {}
     for stage, units in pending.items():
+        spent = [seconds for _, seconds in _saved(checkpoints, stage, plan[stage])]
         try:
             for unit in units:
+                budget = budgets.get(stage, math.inf)
+                if unit.round >= LEAST_ROUNDS and sum(spent) + spent[-1] > budget:
+                    break
                 progress.begin(stage, unit)
                 start = time.monotonic()
-                rows = [{"round": unit.round, **row} for row in unit.measure()]
-                checkpoints.save(stage, unit.name, rows, time.monotonic() - start)
+                with _time_limit(unit):
+                    rows = [{"round": unit.round, **row} for row in unit.measure()]
+                spent.append(time.monotonic() - start)
+                checkpoints.save(stage, unit.name, rows, spent[-1])
                 progress.finish(stage)
         except NotMeasurable as reason:
             print(f"{stage} is not measured: {reason}")
@@ -81,7 +130,7 @@ def publish(
     """Replaces the data of the planned stages, so that no old figure passes for a new one."""
     today = datetime.datetime.now(datetime.timezone.utc).date().isoformat()
     for stage, units in plan.items():
-        saved = [] if stage in missing else [checkpoints.load(stage, unit.name) for unit in units]
+        saved = [] if stage in missing else _saved(checkpoints, stage, units)
         if saved:
             results.write_rows(folder, stage, [row for rows, _ in saved for row in rows])
         else:

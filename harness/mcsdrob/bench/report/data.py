@@ -34,6 +34,8 @@ class Data:
 def _with_rates(frame: pd.DataFrame) -> pd.DataFrame:
     if "cycle" not in frame:
         frame["cycle"] = 1
+    if "depth" in frame and "mix" not in frame:
+        frame["mix"] = "run"
     if "wall_ns" in frame:
         frame["throughput"] = frame["operations"] / frame["wall_ns"] * 1e9
     if "cpu_ns" in frame:
@@ -68,7 +70,15 @@ def ratio(series: "pd.Series[float]") -> Estimate:
     return estimate.ratio(_by_round(series))
 
 
+def shared_rounds(frame: pd.DataFrame, *names: str) -> pd.DataFrame:
+    """Some contenders take part in only a share of the rounds."""
+    for name in names:
+        frame = frame[frame["round"].isin(where(frame, contender=name)["round"])]
+    return frame
+
+
 def against(frame: pd.DataFrame, column: str, name: str, baseline: str = "stock") -> Estimate:
+    frame = shared_rounds(frame, name, baseline)
     ours = samples(frame, column, contender=name)
     return ratio(ours / samples(frame, column, contender=baseline))
 
@@ -81,6 +91,16 @@ def growth(frame: pd.DataFrame, name: str, condition: str) -> "pd.Series[float]"
 
 def excess_growth(frame: pd.DataFrame, name: str, condition: str) -> Estimate:
     return ratio(growth(frame, name, condition) / growth(frame, "stock", condition))
+
+
+def pause_growth(frame: pd.DataFrame, name: str) -> Estimate:
+    many = samples(frame, "latency_us", contender=name, condition="many")
+    return ratio(many / samples(frame, "latency_us", contender=name, condition="small"))
+
+
+def idle_excess_mb(frame: pd.DataFrame, name: str) -> Estimate:
+    ours = samples(frame, "peak_kib", contender=name)
+    return mean((ours - samples(frame, "peak_kib", contender="stock")) * 1024 / 1e6)
 
 
 def scrub_cost(frame: pd.DataFrame, backend: str) -> Estimate:

@@ -30,9 +30,23 @@ class Section:
 
 LEGEND = (
     "Brackets hold 95% confidence intervals. `control` is a second stock server, and `off` is the "
-    "product without isolation."
+    "product without isolation or recovery."
 )
 _UNTRIMMED = '"Untrimmed" is the ratio of CPU totals, with no slice left out.'
+_COMPARED = (
+    '"Against off" sets the defences and the domain\'s prefetching against neither; "The cost of '
+    'each defence" has isolation alone. `kernel` has no cache, and makes only the system calls.'
+)
+_LARGE = (
+    "100-byte values, uniform keys, one worker; raw/large.csv has the number of items, five "
+    "million by default. 5% of single requests are sets. Each key of a multi-get counts as a request. "
+    "Valkey takes part where it is installed."
+)
+_PAUSE = (
+    "A recovery runs from SIGSEGV to the reply on a connection that was already open. Stock runs "
+    "from its start, with a clean restart file in memory, to its first reply. Four workers."
+)
+CAMPAIGNS = "campaigns.md"  # written by the fault campaigns
 _YCSB = (
     "Where the server is not saturated, the client sets the throughput, and CPU per operation is "
     f"the figure that shows overhead. {_UNTRIMMED}"
@@ -49,22 +63,41 @@ _TABLE4 = (
 
 PAGES: dict[str, tuple[str, list[Section]]] = {
     "requests.md": (
-        "CPU per request, the cost of each defence, and scaling",
+        "CPU per request, latency, the cost of each defence, and scaling",
         [
             Section(
                 "1 KiB values",
-                f"One worker, 95% gets, Zipfian keys. {_UNTRIMMED}",
+                f"One worker, 95% gets, Zipfian keys. {_UNTRIMMED} {_COMPARED}",
                 "requests",
-                tables.requests,
+                partial(tables.cpu, stage="requests"),
+            ),
+            Section("A large cache", _LARGE, "large", partial(tables.cpu, stage="large")),
+            Section("Only writes", "1 KiB values.", "writes", partial(tables.cpu, stage="writes")),
+            Section(
+                "Many workers",
+                "Unpipelined, 1 KiB values. `defaults` is the product with no option of its own.",
+                "workers",
+                tables.workers,
+            ),
+            Section(
+                "Latency at a fixed rate",
+                "Unpipelined, 1 KiB values, from when each request was due.",
+                "latency",
+                tables.latency,
             ),
             Section("Small and large values", "", "sizes", tables.sizes),
             Section(
                 "The cost of each defence",
-                "CPU per request with the defence, over that without it; 1 KiB values.",
+                "CPU per request with the defence, over that without it; 1 KiB values. `+alone` has "
+                "neither recovery nor prefetching, so only its domains set it apart from `off`.",
                 "requests",
-                tables.defences,
+                partial(tables.defences, stage="requests"),
+            ),
+            Section(
+                "The same with only writes", "", "writes", partial(tables.defences, stage="writes")
             ),
             Section("Scaling", "Unpipelined, 1 KiB values.", "scaling", tables.scaling),
+            Section("Every workload", "CPU per request against stock.", None, targets.by_workload),
         ],
     ),
     "ycsb.md": (
@@ -76,10 +109,19 @@ PAGES: dict[str, tuple[str, list[Section]]] = {
     ),
     "memory.md": (
         "Peak memory",
-        [Section("After loading", "Four workers, 1 KiB values.", "memory", tables.memory)],
+        [
+            Section(
+                "After loading",
+                "Four workers, 1 KiB values. `+recovery` is the peak up to the end of a recovery. "
+                "Shared memory counts in full, whether or not it is mapped.",
+                "memory",
+                tables.memory,
+            ),
+            Section("Idle", "Four workers, no items.", "idle", tables.idle),
+        ],
     ),
     "recovery.md": (
-        "Rollback beside restarts, and a repeated attack",
+        "Rollback and recovery beside restarts, and a repeated attack",
         [
             Section(
                 "One CVE-2011-4971 attack",
@@ -88,7 +130,14 @@ PAGES: dict[str, tuple[str, list[Section]]] = {
                 None,
                 tables.recovery,
             ),
-            Section("A repeated attack", "", "timeline", tables.timeline, "timeline.svg"),
+            Section("A fault outside a domain", _PAUSE, "pause", tables.pause),
+            Section(
+                "A repeated attack",
+                "`+recovery` is sent SIGSEGV in place of each attack.",
+                "timeline",
+                tables.timeline,
+                "timeline.svg",
+            ),
         ],
     ),
     "library.md": (
@@ -101,7 +150,9 @@ PAGES: dict[str, tuple[str, list[Section]]] = {
             Section(
                 "Table 2: rollback latency",
                 "Mean ±σ in microseconds. The paper's machine, a Xeon Silver 4116, is not this "
-                "one: the floor is what closing the socket costs here.",
+                "one: the floor is what one error reply and closing the socket cost here. The "
+                "figures with zeroing are not like for like: the paper zeroes a 4 GB heap, and "
+                "we only the pages that the domain has used.",
                 "rollback",
                 paper.table2,
             ),
@@ -139,7 +190,7 @@ def _verdicts_csv(data: Data) -> str:
     return pd.DataFrame(rows).to_csv(index=False, float_format="%.5f")
 
 
-def _index(data: Data) -> list[str]:
+def _index(data: Data, folder: Path) -> list[str]:
     run = data.run
     parts = ["# Benchmark results", f"Written by `make bench BENCH={run.profile}`. {LEGEND}"]
     if run.profile == "smoke":
@@ -150,10 +201,15 @@ def _index(data: Data) -> list[str]:
         "docs/benchmarks.md explains the method.",
     ]
     if "pku" not in run.backends:
-        parts.append("`pku` is not measured: this machine has no protection keys.")
+        parts.append(
+            "**`pku` was not measured in this run**, so no target is judged for it: the machine "
+            "has no protection keys, and times from emulation are not speeds."
+        )
     if "timeline" in data:
         parts.append("![Hit rate and throughput under a repeated attack](timeline.svg)")
     pages = [{"Page": f"[{name}]({name})", "Subject": page[0]} for name, page in PAGES.items()]
+    if (folder / CAMPAIGNS).exists():
+        pages.append({"Page": f"[{CAMPAIGNS}]({CAMPAIGNS})", "Subject": "The fault campaigns"})
     pages.append({"Page": "[targets.csv](targets.csv)", "Subject": "The verdicts above, as data"})
     machine = [{"Part": part, "Description": text} for part, text in run.machine.items()]
     stages = [
@@ -174,7 +230,7 @@ def _index(data: Data) -> list[str]:
 def write_report(folder: Path) -> str:
     """Writes every page and plot from the folder's raw data, and returns the verdicts."""
     data = Data(folder)
-    documents = {"README.md": _index(data)}
+    documents = {"README.md": _index(data, folder)}
     for name, (title, sections) in PAGES.items():
         documents[name] = [f"# {title}", "[README.md](README.md) has the machine and the notation."]
         documents[name] += [section.render(data) for section in sections]

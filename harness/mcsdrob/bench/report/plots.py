@@ -65,11 +65,14 @@ def timeline(data: Data) -> str:
         }
     )
     attacks = where(frame, contender="stock", attacked=1)["start_ns"] / 1e9
-    tables = {name: where(curves, contender=name) for name in ("stock", *data.run.backends)}
+    names = list(frame["contender"].unique())
+    tables = {name.replace("+", "_"): where(curves, contender=name) for name in names}
+    recovering = [name.removesuffix("+recovery") for name in names if "+" in name]
     return _plot(
         "timeline.gp",
         tables,
         backends=" ".join(data.run.backends),
+        recovering=" ".join(recovering),
         attacks=" ".join(f"{seconds:.3f}" for seconds in attacks),
         duration=f"{(frame['start_ns'] + frame['wall_ns']).max() / 1e9:.0f}",
     )

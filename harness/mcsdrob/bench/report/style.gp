@@ -6,4 +6,5 @@ set tics nomirror out scale 0.5
 set grid ytics linetype 1 linecolor rgb "#e4e4e4"
 stock_colour = "#d55e00"
 tlsf_colour = "#999999"
+recovery_colour = "#000000"
 backend_colours = "#0072b2 #009e73"

@@ -9,22 +9,27 @@ from mcsdrob.bench.report.data import (
     against,
     excess_growth,
     growth,
+    idle_excess_mb,
     in_system_calls,
     mean,
+    pause_growth,
     ratio,
     samples,
+    shared_rounds,
     where,
 )
 from mcsdrob.bench.report.markdown import microseconds, saturation
+from mcsdrob.bench.report.workloads import patterns
 
 Rows = Iterator[dict[str, object]]
 
 _LINE_UP = ("stock", "control", "off")
+_OTHERS = ("defaults", "valkey", "kernel")
 
 
 def contenders(data: Data, frame: pd.DataFrame) -> list[str]:
     present = set(frame["contender"])
-    return [name for name in (*_LINE_UP, *data.run.backends) if name in present]
+    return [name for name in (*_LINE_UP, *data.run.backends, *_OTHERS) if name in present]
 
 
 def _typical(frame: pd.DataFrame, column: str, name: str) -> float:
@@ -36,27 +41,49 @@ def _versus_stock(frame: pd.DataFrame, column: str, name: str, digits: int = 3) 
 
 
 def _untrimmed_cpu(frame: pd.DataFrame, name: str) -> str:
-    totals = frame.groupby("contender")[["cpu_ns", "operations"]].sum()
+    totals = shared_rounds(frame, name).groupby("contender")[["cpu_ns", "operations"]].sum()
     cost = totals["cpu_ns"] / totals["operations"]
     return "" if name == "stock" else f"{cost[name] / cost['stock']:.3f}"
 
 
 def _cpu_rows(data: Data, frame: pd.DataFrame) -> Rows:
-    for depth, slices in frame.groupby("depth"):
+    for pattern, slices in patterns(frame):
         for name in contenders(data, slices):
+            is_isolated = name in data.run.backends
             yield {
-                "Depth": depth,
+                "Requests": pattern,
                 "Server": name,
                 "Requests/s": f"{_typical(slices, 'throughput', name):,.0f}",
                 "CPU µs/request": f"{_typical(slices, 'cpu_us', name):.3f}",
                 "CPU against stock": _versus_stock(slices, "cpu_us", name),
                 "Untrimmed": _untrimmed_cpu(slices, name),
+                "Against off": against(slices, "cpu_us", name, "off").text() if is_isolated else "",
                 "Server busy": saturation(where(slices, contender=name)),
             }
 
 
-def requests(data: Data) -> Rows:
-    return _cpu_rows(data, data["requests"])
+def cpu(data: Data, stage: str) -> Rows:
+    return _cpu_rows(data, data[stage])
+
+
+def workers(data: Data) -> Rows:
+    for count, frame in data["workers"].groupby("workers"):
+        for row in _cpu_rows(data, frame):
+            del row["Requests"], row["Against off"]
+            yield {"Workers / cores": f"{count} / {frame['server_cores'].max()}", **row}
+
+
+def latency(data: Data) -> Rows:
+    frame = data["latency"]
+    for name in contenders(data, frame):
+        yield {
+            "Server": name,
+            "Requests/s": f"{_typical(frame, 'throughput', name):,.0f}",
+            "p50 µs": f"{_typical(frame, 'p50_ns', name) / 1000:.1f}",
+            "p50 against stock": _versus_stock(frame, "p50_ns", name),
+            "p99 µs": f"{_typical(frame, 'p99_ns', name) / 1000:.1f}",
+            "p99 against stock": _versus_stock(frame, "p99_ns", name),
+        }
 
 
 def sizes(data: Data) -> Rows:
@@ -65,16 +92,18 @@ def sizes(data: Data) -> Rows:
             yield {"Value bytes": size, **row}
 
 
-def defences(data: Data) -> Rows:
+def defences(data: Data, stage: str) -> Rows:
     comparisons = (
         ("All that is on by default", "{}", "off"),
+        ("Isolation alone", "{}+alone", "off"),
+        ("Recovery (default)", "{}", "{}+no-recovery"),
         ("Control-flow checks (default)", "{}", "{}+no-cfi"),
         ("Time limit (default)", "{}", "{}+no-time-limit"),
         ("Scrubbing", "{}+scrub", "{}"),
         ("Strict mode", "{}+strict", "{}"),
         ("Strict mode, against stock", "{}+strict", "stock"),
     )
-    frame = data["requests"]
+    frame = data[stage]
 
     def row(title: str, having: str, lacking: str) -> dict[str, object]:
         costs = {
@@ -84,9 +113,10 @@ def defences(data: Data) -> Rows:
         return {"Defence": title, "Ratio": f"{having} / {lacking}", **costs}
 
     for backend in data.run.backends:
-        for title, having, lacking in comparisons:
-            if {having.format(backend), lacking.format(backend)} <= set(frame["contender"]):
-                yield row(title, having.format(backend), lacking.format(backend))
+        for title, *pair in comparisons:
+            having, lacking = (name.format(backend) for name in pair)
+            if {having, lacking} <= set(frame["contender"]):
+                yield row(title, having, lacking)
     yield row("None", "control", "stock")
 
 
@@ -131,7 +161,8 @@ def ycsb(data: Data, phase: str) -> Rows:
 
 def memory(data: Data) -> Rows:
     frame = data["memory"]
-    for name in contenders(data, frame):
+    recovered = sorted(name for name in set(frame["contender"]) if name.endswith("+recovery"))
+    for name in (*contenders(data, frame), *recovered):
         peak = _typical(frame, "peak_kib", name)
         yield {
             "Items": f"{frame['items'].max():,}",
@@ -142,10 +173,37 @@ def memory(data: Data) -> Rows:
         }
 
 
+def idle(data: Data) -> Rows:
+    frame = data["idle"]
+    for name in contenders(data, frame):
+        yield {
+            "Server": name,
+            "RSS, KiB": f"{_typical(frame, 'peak_kib', name):,.0f}",
+            "Over stock, MB": "" if name == "stock" else idle_excess_mb(frame, name).text(2),
+        }
+
+
+def pause(data: Data) -> Rows:
+    frame = data["pause"]
+    for (name, condition), runs in frame.groupby(["contender", "condition"], sort=False):
+        row: dict[str, object] = {
+            "Server": "stock, from a restart file" if name == "stock" else f"{name}, a recovery",
+            "Items": f"{runs['items'].max():,}",
+            "Value bytes": runs["value_size"].max(),
+            "Pause, ms": mean(samples(runs, "latency_us") / 1000).text(0),
+        }
+        if condition == "base":
+            base = where(frame, condition="base")
+            row["Against stock"] = _versus_stock(base, "latency_us", str(name), 2)
+        elif condition == "many":
+            row["Growth"] = pause_growth(frame, str(name)).text(1)
+        yield row
+
+
 def _latency(title: str, frame: pd.DataFrame, cache: str) -> dict[str, object]:
     latencies = frame["latency_us"]
     return {
-        "Recovery": title,
+        "After the attack": title,
         "Samples": len(latencies),
         "Median": microseconds(latencies.median()),
         "Mean": microseconds(latencies.mean()),
@@ -157,12 +215,12 @@ def _latency(title: str, frame: pd.DataFrame, cache: str) -> dict[str, object]:
 
 def recovery(data: Data) -> Rows:
     def absent(title: str, stage: str) -> dict[str, object]:
-        return {"Recovery": title, "Median": f"not measured: {data.why_missing(stage)}"}
+        return {"After the attack": title, "Median": f"not measured: {data.why_missing(stage)}"}
 
     if "rollback" in data:
         frame = data["rollback"]
         floor = samples(frame, "latency_us", contender="floor")
-        yield _latency("Floor: a bare handler and close", where(frame, contender="floor"), "")
+        yield _latency("Floor: a bare handler, send and close", where(frame, contender="floor"), "")
         for backend in data.run.backends:
             for suffix, words in (("", ""), ("+scrub", ", with scrubbing")):
                 attacks = where(frame, contender=backend + suffix)
@@ -192,6 +250,7 @@ def timeline(data: Data) -> Rows:
         for period, part in (("before", buckets[calm]), ("under attack", buckets[~calm])):
             yield {
                 "Server": name,
+                "Items": f"{buckets['items'].max():,}" if "items" in buckets else "",
                 "Period": period,
                 "Hit rate": f"{part['hits'].sum() / part['operations'].sum():.1%}",
                 "Requests/s": f"{part['operations'].sum() / part['wall_ns'].sum() * 1e9:,.0f}",

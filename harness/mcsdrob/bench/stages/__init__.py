@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from mcsdrob.bench import machine
 from mcsdrob.bench.turns import Row
+
+SPARE_GIB = 0.75
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,11 @@ class Unit:
 
 class NotMeasurable(Exception):
     """This machine lacks what the stage needs. The report says so, and the run goes on."""
+
+
+def require_memory(needed_bytes: int) -> None:
+    if (gib := needed_bytes / 2**30 + SPARE_GIB) > machine.memory_gib():
+        raise NotMeasurable(f"it needs {gib:.1f} GiB of memory")
 
 
 def rounds(count: int, seconds: float, measure: Callable[[], list[Row]]) -> list[Unit]:

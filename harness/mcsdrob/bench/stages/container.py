@@ -19,6 +19,7 @@ from mcsdrob.bench.stages import NotMeasurable, Unit, rounds
 from mcsdrob.bench.turns import Row
 from mcsdrob.server import HOST, ROOT, free_port
 
+IMAGE_SECONDS = 100
 NO_ENGINE = 69  # with-docker.sh's exit status
 
 
@@ -55,7 +56,9 @@ def _measure(restarts: int) -> list[Row]:
 
 def plan(profile: Profile, _backends: Sequence[str]) -> list[Unit]:
     restarts = profile.container_restarts
-    return rounds(1, 0.1 + 8 * restarts, partial(_measure, restarts))
+    return rounds(
+        1, 0.1 + IMAGE_SECONDS * (restarts > 0) + 2 * restarts, partial(_measure, restarts)
+    )
 
 
 if __name__ == "__main__":

@@ -1,11 +1,22 @@
 """Server CPU per request under the native load generator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from mcsdrob.bench import native
-from mcsdrob.bench.contenders import CONTROL, STOCK, Contender, line_up, product, variant
-from mcsdrob.bench.native import Load
+from mcsdrob.bench.contenders import (
+    CONTROL,
+    DEFAULTS,
+    STOCK,
+    Contender,
+    kernel_floor,
+    line_up,
+    product,
+    variant,
+)
+from mcsdrob.bench.cores import split
+from mcsdrob.bench.native import Load, Pattern, guess_seconds
 from mcsdrob.bench.profiles import Profile
 from mcsdrob.bench.stages import Unit, rounds
 from mcsdrob.bench.turns import Row
@@ -14,16 +25,24 @@ from mcsdrob.processor import HAS_STRICT_MODE
 DEPTHS = (1, 16, 100)
 OTHER_SIZES = (Load(value_size=32), Load(keys=500, value_size=100_000, connections=8))
 GROWTH = 10
+WORKER_COUNTS = (16, 32, 64)
+PACED = Pattern(1, "pace", rate=20_000)
+UNJUDGED_ONE_IN = 3
 
 
-def _guess_seconds(servers: int, cycles: int, items: int) -> float:
-    return servers * (0.15 + cycles * (native.SLICE_MS + 3) / 1000) + items * 4e-6
+def _no_recovery(backend: str) -> Contender:
+    return variant(backend, "no-recovery", "sdrob_recover=off")
 
 
-def _defences(backend: str) -> list[Contender]:
-    """The product with one defence switched from its default."""
+def _isolation_alone(backend: str) -> Contender:
+    """It differs from `off` only by its domains."""
+    return variant(backend, "alone", "sdrob_recover=off", program="memcached-no-prefetch")
+
+
+def _unjudged(backend: str) -> list[Contender]:
+    """The product with one defence switched, where no target needs the full precision."""
     variants = [
-        *([variant(backend, "strict", "sdrob_strict")] if HAS_STRICT_MODE else []),
+        _isolation_alone(backend),
         variant(backend, "scrub", "sdrob_scrub"),
         variant(backend, "no-time-limit", "sdrob_time_limit=0"),
     ]
@@ -32,19 +51,48 @@ def _defences(backend: str) -> list[Contender]:
     return variants
 
 
+def _unit(
+    index: int, contenders: Sequence[Contender], load: Load, cycles: Mapping[Pattern, int]
+) -> Unit:
+    seconds = guess_seconds(len(contenders), cycles, len(contenders) * load.keys)
+    measure = partial(native.run_round, dict.fromkeys(contenders, load), cycles)
+    return Unit(f"round-{index}", index, seconds, measure)
+
+
 def plan_requests(profile: Profile, backends: Sequence[str]) -> list[Unit]:
-    contenders = line_up(backends) + [each for backend in backends for each in _defences(backend)]
-    entrants = dict.fromkeys(contenders, Load())
-    cycles = sum(count + 1 for count in profile.request_cycles.values())
-    seconds = _guess_seconds(len(entrants), cycles, len(entrants) * Load.keys)
-    return rounds(
-        profile.request_rounds, seconds, lambda: native.run_round(entrants, profile.request_cycles)
-    )
+    judged = line_up(backends)
+    unjudged = [kernel_floor()]
+    for backend in backends:
+        judged += [variant(backend, "strict", "sdrob_strict")] * HAS_STRICT_MODE
+        judged.append(_no_recovery(backend))
+        unjudged += _unjudged(backend)
+    cycles = {Pattern(depth): count for depth, count in profile.request_cycles.items()}
+    return [
+        _unit(index, judged if index % UNJUDGED_ONE_IN else judged + unjudged, Load(), cycles)
+        for index in range(profile.request_rounds)
+    ]
+
+
+def plan_writes(profile: Profile, backends: Sequence[str]) -> list[Unit]:
+    judged = [*line_up(backends), *map(_no_recovery, backends)]
+    unjudged = list(map(_isolation_alone, backends))
+    cycles = {Pattern(depth, "write"): count for depth, count in profile.write_cycles.items()}
+    return [
+        _unit(index, judged if index % UNJUDGED_ONE_IN else judged + unjudged, Load(), cycles)
+        for index in range(profile.write_rounds)
+    ]
+
+
+def plan_latency(profile: Profile, backends: Sequence[str]) -> list[Unit]:
+    load, cycles = Load(connections=8), {PACED: profile.latency_cycles}
+    return [
+        _unit(index, line_up(backends), load, cycles) for index in range(profile.latency_rounds)
+    ]
 
 
 def plan_sizes(profile: Profile, backends: Sequence[str]) -> list[Unit]:
     contenders = line_up(backends)
-    cycles = dict.fromkeys(DEPTHS, profile.size_cycles)
+    cycles = dict.fromkeys(map(Pattern, DEPTHS), profile.size_cycles)
 
     def measure() -> list[Row]:
         return [
@@ -54,8 +102,25 @@ def plan_sizes(profile: Profile, backends: Sequence[str]) -> list[Unit]:
         ]
 
     servers = len(contenders) * len(OTHER_SIZES)
-    seconds = _guess_seconds(servers, len(DEPTHS) * (profile.size_cycles + 1), servers * Load.keys)
-    return rounds(profile.size_rounds, seconds, measure)
+    return rounds(profile.size_rounds, guess_seconds(servers, cycles, servers * Load.keys), measure)
+
+
+def plan_workers(profile: Profile, _backends: Sequence[str]) -> list[Unit]:
+    """The product chooses its back end itself, as it does for a user."""
+    contenders = (STOCK, CONTROL, DEFAULTS)
+    cycles = {Pattern(1): profile.worker_cycles}
+    loads = [Load(workers=count, connections=2 * max(WORKER_COUNTS)) for count in WORKER_COUNTS]
+
+    def measure() -> list[Row]:
+        return [
+            {"workers": load.workers, "server_cores": len(split(load.workers).server), **row}
+            for load in loads
+            for row in native.run_round(dict.fromkeys(contenders, load), cycles)
+        ]
+
+    servers = len(contenders) * len(loads)
+    seconds = guess_seconds(servers, cycles, servers * Load.keys)
+    return rounds(profile.worker_rounds, seconds, measure)
 
 
 def plan_scaling(profile: Profile, backends: Sequence[str]) -> list[Unit]:
@@ -71,8 +136,10 @@ def plan_scaling(profile: Profile, backends: Sequence[str]) -> list[Unit]:
         for condition, load in conditions.items()
     }
 
+    cycles = {Pattern(1): profile.scaling_cycles}
+
     def measure() -> list[Row]:
-        rows = native.run_round(entrants, {1: profile.scaling_cycles})
+        rows = native.run_round(entrants, cycles)
         for row in rows:
             row["contender"], condition = str(row["contender"]).split("/")
             load = conditions[condition]
@@ -80,5 +147,5 @@ def plan_scaling(profile: Profile, backends: Sequence[str]) -> list[Unit]:
         return rows
 
     items = sum(load.keys for load in entrants.values())
-    seconds = _guess_seconds(len(entrants), profile.scaling_cycles + 1, items)
+    seconds = guess_seconds(len(entrants), cycles, items)
     return rounds(profile.scaling_rounds, seconds, measure)

@@ -99,8 +99,9 @@ def plan(profile: Profile, backends: Sequence[str]) -> list[Unit]:
         return [{**labels, **row} for row in rows]
 
     seconds = len(contenders) * (0.1 + (profile.ycsb_records + profile.ycsb_operations) * 15e-6)
-    return [
+    units = [
         Unit(f"{each.workload}-t{each.workers}-{index}", index, seconds, partial(measure, each))
         for each in profile.ycsb
         for index in range(each.rounds)
     ]
+    return sorted(units, key=lambda unit: unit.round)  # A budget cuts the last.
