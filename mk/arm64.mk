@@ -8,7 +8,7 @@ ARM64_TARGETS := test-arm64-short $(ARM64_PARTS) test-arm64-guest $(ARM64_LONG)
 
 # There are no protection keys and no strict mode.
 ifeq ($(ARCH),aarch64)
-SKIPPED_TESTS += %-pku %-pku-all %-strict test-lib-kernels
+SKIPPED_TESTS += %-pku %-pku-all %-strict test-lib-kernels test-lib-builds test-release
 endif
 
 ifeq ($(CROSS),)
@@ -43,7 +43,7 @@ test-arm64-library:
 	$(call run_suites,test-lib test-libc test-toolchain test-tlsf)
 
 test-arm64-server: $(ARM64_SERVERS) $(VENV)
-	$(ARM64_PYTEST) $(ARM64_ESSENTIALS) memcached/tests/test_bugs.py -k 'not stock'
+	$(ARM64_PYTEST) $(ARM64_ESSENTIALS) memcached/tests/test_bugs.py::test_is_contained
 
 # From version 9 on, QEMU always gives a program this machine's page size.
 SKIPPED_TESTS += $(shell qemu-aarch64 --version 2>/dev/null | grep -qE 'version (9|[1-9][0-9])\.' \

@@ -6,7 +6,7 @@ import pytest
 from watched import BACKEND, LAB, LAB_STOCK, PRODUCT
 
 from mcsdrob.lab import trial
-from mcsdrob.lab.bugs import BUGS
+from mcsdrob.lab.bugs import BUGS, DORMANT
 
 ITEMS = trial.sample_items(500)
 INSIDE = [name for name, bug in BUGS.items() if bug.in_domain]
@@ -27,6 +27,11 @@ CAUSES = {"SIGSEGV": "segv", "SIGABRT": "abort", "SIGFPE": "fpe"}
 
 def fatal_signals(name):
     return FATAL_SIGNALS.get(name, {"SIGSEGV"})
+
+
+def skip_if_dormant(name):
+    if name in DORMANT:
+        pytest.skip("a division by zero is no fault on this processor")
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +60,7 @@ def test_there_are_nine_in_the_domain_and_eleven_outside():
 
 @pytest.mark.parametrize("name", [name for name in BUGS if name != FREEZE])
 def test_kills_stock(outcome, name):
+    skip_if_dormant(name)
     assert outcome(LAB_STOCK, name).killed_by in fatal_signals(name)
 
 
@@ -69,7 +75,7 @@ def test_is_recovered_from(outcome, name):
     assert (result.killed_by, result.frozen) == ("", False)
     assert (result.backend, result.rollbacks, result.intact) == (BACKEND, 0, len(ITEMS))
     causes = {"hang"} if name == FREEZE else {CAUSES[signal] for signal in fatal_signals(name)}
-    assert result.recoveries
+    assert bool(result.recoveries) == (name not in DORMANT)
     assert all(line["cause"] in causes for line in result.recoveries), result.recoveries
 
 
@@ -86,6 +92,7 @@ def test_is_contained(outcome, name):
 @pytest.mark.parametrize("name", ["cve-2011-4971", "cve-2020-10931", "automove-window-zero"])
 def test_kills_the_same_binary_with_isolation_off(monkeypatch, name):
     """The controls for a wild copy, a smashed canary and a division by zero."""
+    skip_if_dormant(name)
     monkeypatch.delenv("SDROB_STRICT", raising=False)
     result = trial.run(LAB, BUGS[name], ITEMS, "-o", "sdrob_backend=off")
     assert {result.killed_by} == fatal_signals(name)

@@ -16,6 +16,7 @@ from watched import BACKEND, LAB, NULL_READ, PRODUCT, refusal
 
 from mcsdrob.lab.bugs import BUGS
 from mcsdrob.lab.trial import sample_items
+from mcsdrob.processor import HAS_STRICT_MODE, IS_X86_64
 from mcsdrob.server import binary, wait_for
 
 WITHOUT_KEYS = [sys.executable, str(Path(__file__).with_name("without_keys.py")), "ENOSPC"]
@@ -72,6 +73,7 @@ def test_auto_without_keys_is_soft(start):
     assert re.search(r"backend=soft .*not pku.*key", server.log)
 
 
+@pytest.mark.skipif(not IS_X86_64, reason="pku is for x86-64")
 def test_a_filter_that_refuses_the_keys_is_not_blamed_on_the_cpu(start):
     log = refusal(start, "-o", "sdrob_backend=pku", wrapper=[*WITHOUT_KEYS[:-1], "EPERM"])
     assert "seccomp" in log
@@ -124,6 +126,7 @@ def test_help_covers_every_option():
         assert f"sdrob_{name}" in text
 
 
+@pytest.mark.skipif(not HAS_STRICT_MODE, reason="no strict mode")
 def test_strict_mode_serves_and_rolls_back(start):
     server = start(LAB, "-o", "sdrob_strict")
     client = server.connect()

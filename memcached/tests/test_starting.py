@@ -11,6 +11,7 @@ import pytest
 from watched import BACKEND, LAB, NULL_READ, PRODUCT, STOCK, refusal, text_login
 
 from mcsdrob.client import Client, set_request
+from mcsdrob.processor import HAS_STRICT_MODE
 from mcsdrob.server import HOST, binary, free_port, wait_for
 
 NO_TIMERS = ["prlimit", "--sigpending=0"]
@@ -160,7 +161,8 @@ def test_an_empty_variable_is_unset(start):
 
 @pytest.mark.parametrize("state", ["on", "off"])
 def test_options_can_be_spelled_as_the_start_line_spells_them(start, state):
-    words = [f"backend={BACKEND}", f"strict={state}", "time_limit_ms=1500", f"scrub={state}"]
+    strict = state if HAS_STRICT_MODE else "off"
+    words = [f"backend={BACKEND}", f"strict={strict}", "time_limit_ms=1500", f"scrub={state}"]
     server = start(PRODUCT, "-o", ",".join(f"sdrob_{word}" for word in words))
     assert " ".join(words) in server.log
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from roots import APT, ENV, PORT, SCRIPTS
 
+from mcsdrob.processor import HAS_STRICT_MODE
 from mcsdrob.server import build_dir, wait_for
 
 INSTALL = f"{APT} install /var/tmp/memcached-sdrob_*.deb"
@@ -95,7 +96,7 @@ def test_a_reload_and_a_new_version_keep_the_items(machine):
     assert machine.has_item()
 
 
-@pytest.mark.parametrize("strict", [0, 1])
+@pytest.mark.parametrize("strict", [0, 1] if HAS_STRICT_MODE else [0])
 def test_a_crash_keeps_the_items_under_the_unit_s_confinement(machine, strict):
     machine.run(f"echo -o sdrob_strict={strict} >>/etc/memcached.conf; {INSTALL}")
     assert machine.show("memcached", "MemoryDenyWriteExecute") == "yes"

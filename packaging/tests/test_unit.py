@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from roots import PORT
 
+from mcsdrob.processor import HAS_STRICT_MODE
 from mcsdrob.server import ROOT, build_dir, wait_for
 
 UNIT = "memcached-sdrob"
@@ -54,6 +55,8 @@ def test_a_killed_server_is_restarted_however_often(machine):
     "flags", ["", "-o sdrob_strict", f"-e /run/{UNIT}/items -o sdrob_metrics=127.0.0.1:9151"]
 )
 def test_a_crash_and_a_reload_keep_the_items(machine, flags):
+    if "strict" in flags and not HAS_STRICT_MODE:
+        pytest.skip("no strict mode")
     start(machine, flags)
     machine.store(OURS)
     pid = machine.show(UNIT, "MainPID")

@@ -46,7 +46,7 @@ BRANCH_PROTECTION := $(if $(filter x86_64,$(ARCH)),-fcf-protection,-mbranch-prot
 
 # A build folder holds one processor's code, so a change of processor removes what was compiled.
 BUILT_FOR := $(or $(file <$(BUILD)/architecture),$(shell uname -m))
-ifneq ($(BUILT_FOR),$(ARCH))
-$(shell rm -rf $(addprefix $(BUILD)/,bin config lib lib-tests obj toolchain); \
+ifneq ($(and $(filter-out dist help setup source,$(or $(MAKECMDGOALS),all)),$(filter-out $(ARCH),$(BUILT_FOR))),)
+$(shell rm -rf $(addprefix $(BUILD)/,bin config kit lib lib-tests libc-tests obj toolchain); \
 	mkdir -p $(BUILD) && echo $(ARCH) >$(BUILD)/architecture)
 endif

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Protocol
 
+from mcsdrob.processor import IS_X86_64
 from mcsdrob.server import ROOT
 
 EXPLOITS = ROOT / "exploits"
@@ -43,3 +44,6 @@ def _in_order_of_patches() -> list[Bug]:
 
 
 BUGS = {bug.name: bug for bug in _in_order_of_patches()}
+
+# On ARM64 a division by zero gives zero, so these crash nothing there.
+DORMANT = () if IS_X86_64 else ("automove-window-zero", "proxy-rate-limit-zero")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from mcsdrob.lab import trial
-from mcsdrob.lab.bugs import BUGS, Bug
+from mcsdrob.lab.bugs import BUGS, DORMANT, Bug
 from mcsdrob.lab.trial import Outcome
 
 HEADLINE = "cve-2011-4971"
@@ -80,7 +80,8 @@ def main() -> int:
             print(f"\nAll {len(BUGS)} reopened bugs, each on a fresh pair of servers:\n")
             _row("bug", "stock", "with SDRoB, items intact", "defence")
         _row(bug.name, _process(stock), f"{_process(ours)}, {_items(ours)}", _defence(ours))
-        as_promised &= bool(stock.killed_by or stock.frozen) and ours.intact == ours.stored
+        harms_stock = bool(stock.killed_by or stock.frozen)
+        as_promised &= (harms_stock or bug.name in DORMANT) and ours.intact == ours.stored
 
     print(
         "\nA rollback's time is that of a process's first, with cold caches, from detection to the"

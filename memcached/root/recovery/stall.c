@@ -24,12 +24,13 @@ static bool read_task(long thread, const char *name, char text[TEXT_SIZE]) {
 }
 
 /* After -u, only root may read "syscall". Clients that pile up behind a freeze can use up the
- * descriptors, and that must not hide it. */
+ * descriptors, and that must not hide it. Under qemu-user, the numbers are another processor's. */
 static bool waits_for_lock(pid_t thread) {
     char text[TEXT_SIZE];
     if (read_task(thread, "syscall", text)) {
         long call = strtol(text, NULL, 10);
-        return call == SYS_futex || call == SYS_nanosleep || call == SYS_clock_nanosleep;
+        if (call == SYS_futex || call == SYS_nanosleep || call == SYS_clock_nanosleep)
+            return true;
     }
     if (read_task(thread, "wchan", text))
         return strstr(text, "futex") != NULL || strstr(text, "nanosleep") != NULL;

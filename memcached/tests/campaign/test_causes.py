@@ -8,9 +8,11 @@ import pytest
 from mcsdrob.campaign.plans import Strike
 from mcsdrob.campaign.rig import ITEMS, Rig
 from mcsdrob.client import set_request
+from mcsdrob.processor import IS_X86_64
 from mcsdrob.server import wait_for
 
 BACKEND = os.environ.setdefault("SDROB_BACKEND", "soft")
+ONLY_X86_64 = pytest.mark.skipif(not IS_X86_64, reason="ARM64 has no such fault")
 TIME_LIMIT = ("-o", "sdrob_time_limit=300")
 
 # Points come before and after each gate. A connection's first event only finishes, and "get small"
@@ -53,7 +55,7 @@ def assert_contained(rig, fault, cause, target=""):
     [
         ("null_read", "segv"),
         ("read_past_file", "bus"),
-        ("division_by_zero", "fpe"),
+        pytest.param("division_by_zero", "fpe", marks=ONLY_X86_64),
         ("illegal_instruction", "ill"),
         ("recursion", "stack_overflow"),
         ("smashed_stack", "canary"),
@@ -105,6 +107,7 @@ def test_time_limit_ends_an_endless_loop(fault):
         assert_contained(rig, fault, "time_limit", target="small")
 
 
+@ONLY_X86_64
 def test_system_call_rolls_back_in_strict_mode():
     with Rig("plain", "-o", "sdrob_strict") as rig:
         assert_contained(rig, "system_call", "syscall")

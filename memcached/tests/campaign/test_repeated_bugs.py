@@ -4,7 +4,7 @@ import pytest
 from watched import LAB
 
 from mcsdrob.lab import trial
-from mcsdrob.lab.bugs import BUGS
+from mcsdrob.lab.bugs import BUGS, DORMANT
 
 ITEMS = trial.sample_items(500)
 
@@ -13,4 +13,4 @@ ITEMS = trial.sample_items(500)
 def test_a_hundred_times(name):
     result = trial.run(LAB, BUGS[name], ITEMS, repeat=100)
     assert (result.killed_by, result.frozen, result.intact) == ("", False, len(ITEMS))
-    assert len(result.recoveries) >= 5, "the bug was not repeated"
+    assert len(result.recoveries) >= 5 or name in DORMANT, "the bug was not repeated"

@@ -8,7 +8,7 @@ import sys
 import pytest
 from watched import BACKEND
 
-from mcsdrob.lab.bugs import BUGS
+from mcsdrob.lab.bugs import BUGS, DORMANT
 from mcsdrob.lab.namespace import loopback_only
 from mcsdrob.server import ROOT, build_dir
 
@@ -57,6 +57,8 @@ def test_make_demo_shows_stock_dying_and_ours_serving():
     assert "connections closed all 1" in rows
     assert "items intact 0 of 10,000 10,000 of 10,000" in rows
     for name, bug in BUGS.items():
+        if name in DORMANT:
+            continue
         [row] = [row for row in rows if row.startswith((f"{name} killed by SIG", f"{name} frozen"))]
         defence = "rollback, " if bug.in_domain else "recovery, "
         if name == "stats-extstore-disabled":

@@ -6,7 +6,7 @@ int rob_pku_start(long vault_keys, long wanted) {
     (void)vault_keys;
     (void)wanted;
     return rob_explain(SDROB_ERR_NO_KEYS,
-                       "protection keys need an x86-64 build with the pku back end");
+                       "this build has no pku back end; protection keys are for x86-64");
 }
 
 int sdrob_key_count(void) {
