@@ -40,6 +40,9 @@ $(KIT)/neighbour.so: $(KIT_TESTS)/neighbour.c | $(call packages,build)
 $(KIT)/beside_neighbour: $(KIT_TESTS)/beside_neighbour.c $(KIT)/neighbour.so $(STAGED)
 	$(CC) -O2 -o $@ $< $(KIT)/neighbour.so $(STAGED_FLAGS)
 
+$(KIT)/beside_neighbour.so: $(KIT_TESTS)/beside_neighbour.c $(KIT)/neighbour.so $(STAGED)
+	$(CC) -O2 -shared -fPIC -o $@ $< $(KIT)/neighbour.so $(STAGED_FLAGS)
+
 $(KIT)/reference/built: docs/reference.md $(KIT_TESTS)/reference.py $(STAGED)
 	@echo '  CC      the examples of $<'
 	@rm -rf $(@D) && python3 -B $(KIT_TESTS)/reference.py $(@D)
@@ -47,7 +50,7 @@ $(KIT)/reference/built: docs/reference.md $(KIT_TESTS)/reference.py $(STAGED)
 		$(CC) -O2 -Wall -Wextra -Werror -Wno-unused-parameter -o {} {}.c $(STAGED_FLAGS)
 	@touch $@
 
-KIT_PROGRAMS := $(EXAMPLES) $(SDROB_BENCH) \
+KIT_PROGRAMS := $(EXAMPLES) $(SDROB_BENCH) $(KIT)/beside_neighbour.so \
 	$(addprefix $(KIT)/,outside outside-optimized outside-c++ beside_neighbour reference/built) \
 	$(if $(HAS_PKU),$(STRAYS) $(addprefix $(KIT)/,sdrob-inspect-sanitized scan_probe hijack))
 

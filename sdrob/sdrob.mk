@@ -6,12 +6,13 @@ SDROB_CORE_LIB := $(BUILD)/lib/libsdrob-core.a
 SDROB_SHARED_LIB := $(BUILD)/lib/libsdrob.so.1
 SDROB_TESTING_LIB := $(BUILD)/lib/libsdrob-testing.a
 # Lazy binding would write to root's memory from inside a domain.
-SDROB_LDLIBS := -pthread -lm -Wl,-z,now
+SDROB_LDLIBS := -pthread -ldl -lm -Wl,-z,now
 CHECK_LAYERS := sdrob/tools/check-layers.py
 
 lib_files = $(sort $(shell find $(wildcard $(addprefix sdrob/src/,$(1))) -name '*.[cS]'))
 LIB_SOURCES := $(filter-out $(call lib_files,features/none.c \
-	$(if $(HAS_PKU),backend/no_pku.c,backend/pku arch/$(ARCH)/pku)),\
+	$(if $(HAS_PKU),backend/no_pku.c features/no_pku.c,\
+	$(addsuffix /pku,backend features arch/$(ARCH) arch/$(ARCH)/features))),\
 	$(call lib_files,base arch/$(ARCH) backend monitor features probe start caller))
 CORE_SOURCES := sdrob/src/features/none.c \
 	$(filter-out $(call lib_files,features arch/$(ARCH)/features),$(LIB_SOURCES))

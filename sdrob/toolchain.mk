@@ -9,14 +9,14 @@ SDROB_VERIFY := $(SDROB_TOOLCHAIN)/sdrob-verify
 
 # One set of flags serves both compilers: Clang ignores -specs, which makes GCC drop Clang's flag.
 sdrob_pass_flags = -B$(1)/ -specs=$(1)/$(2).specs -fno-integrated-as \
-	-Wno-unused-command-line-argument -fno-lto -fno-omit-frame-pointer -fstack-clash-protection \
-	-ftls-model=initial-exec
+	-Wno-unused-command-line-argument -fno-lto -fno-omit-frame-pointer -fstack-clash-protection
 
 # The registers that the checks need. On AArch64 an atomic operation would otherwise be a call into
 # libgcc, whose stores have no checks, and without the PLT the pass could not see whom a call names.
 SDROB_SPECS_x86_64 := gcc
 SDROB_SPECS_aarch64 := gcc-unchecked
-SDROB_FLAGS_aarch64 := -ffixed-x10 -ffixed-x14 -ffixed-x15 -mno-outline-atomics -fplt
+SDROB_FLAGS_aarch64 := -ffixed-x10 -ffixed-x14 -ffixed-x15 -mno-outline-atomics -fplt \
+	-ftls-model=initial-exec
 
 # $(call sdrob_cflags,DIR): the flags for a copy of the toolchain folder at DIR.
 sdrob_cflags = $(strip $(call sdrob_pass_flags,$(1),$(SDROB_SPECS_$(ARCH))) -fno-jump-tables \
@@ -25,7 +25,7 @@ sdrob_cflags = $(strip $(call sdrob_pass_flags,$(1),$(SDROB_SPECS_$(ARCH))) -fno
 SDROB_CFLAGS := $(call sdrob_cflags,$(SDROB_TOOLCHAIN))
 SDROB_TRACE_CFLAGS := $(SDROB_CFLAGS) -Wa,--sdrob-trace
 SDROB_PKU_CFLAGS := $(call sdrob_pass_flags,$(SDROB_TOOLCHAIN),gcc-unchecked) \
-	-fstack-protector-strong -Wa,--sdrob-no-checks
+	-ftls-model=initial-exec -fstack-protector-strong -Wa,--sdrob-no-checks
 
 # Additions to SDROB_CFLAGS. The first needs libsdrob.a linked into the same executable.
 SDROB_STATIC_CFLAGS := -Wa,--sdrob-static

@@ -217,8 +217,24 @@ int sdrob_grant(int udi, void *address, size_t size, void **lent);
 
 /* Root only. Makes whole pages of writable static storage part of a data domain, until it is
  * destroyed. A rollback leaves them as they are. */
-#define SDROB_MAX_GLOBALS 32
+#define SDROB_MAX_GLOBALS 1024 /* ranges, of these three calls together */
 int sdrob_place_globals(int data_udi, void *address, size_t size);
+
+/* Root only. The same for an execution domain. Here a rollback, and the end of the domain or of the
+ * process, puts back what the pages hold now, so they may point into the domain's heap. */
+int sdrob_give_globals(int udi, void *address, size_t size);
+
+/* Root only. Gives the domain, in that way, all globals of the shared library in which the address
+ * lies. Root must not have used the library, and must not until the domain has ended. After a
+ * failure, see sdrob_error_detail(). */
+int sdrob_place_library(int udi, const void *address);
+
+/* Addresses from a domain */
+
+/* Root only. Whether the whole range, or the string with its terminator, is in the domain's heap,
+ * reservations or globals. Root can then read it, until the domain next runs or ends. */
+bool sdrob_owns(int udi, const void *address, size_t size);
+bool sdrob_owns_string(int udi, const char *text);
 
 /* Clean-up handlers and locks */
 

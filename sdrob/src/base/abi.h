@@ -107,6 +107,10 @@ size_t sdrob_current_usable_size(const void *address);
  * It may hold one allocation, which is freed if the heap is merged. */
 void **sdrob_current_anchor(void);
 
+/* Where the running code has the thread-local that root has at `roots`. A domain has its own for
+ * C++, and for a library whose globals it has. Position-independent checked code calls this. */
+void *sdrob_check_thread_local(char *roots, bool is_cxx);
+
 /* Provided by libc/. */
 
 /* The wrapper that a library built without the flags needs on `pku` for that import, or NULL. */

@@ -6,7 +6,9 @@
 #include "features/grants.h"
 #include "features/inline.h"
 #include "features/life_cycle.h"
+#include "features/placing.h"
 #include "features/requests.h"
+#include "features/results.h"
 #include "features/seal.h"
 #include "features/syscalls.h"
 #include "own_frame.h"
@@ -110,6 +112,24 @@ int sdrob_unlock(int lock) {
 
 int sdrob_place_globals(int data_udi, void *address, size_t size) {
     return rob_self.in_domain ? SDROB_ERR_PERMISSION : rob_place_globals(data_udi, address, size);
+}
+
+int sdrob_give_globals(int udi, void *address, size_t size) {
+    return rob_self.in_domain ? SDROB_ERR_PERMISSION : rob_give_globals(udi, address, size);
+}
+
+int sdrob_place_library(int udi, const void *address) {
+    return rob_self.in_domain ? SDROB_ERR_PERMISSION : rob_place_library(udi, address);
+}
+
+bool sdrob_owns(int udi, const void *address, size_t size) {
+    size_t owned = rob_self.in_domain ? 0 : rob_owned_from(udi, address);
+    return owned != 0 && size <= owned;
+}
+
+bool sdrob_owns_string(int udi, const char *text) {
+    size_t owned = rob_self.in_domain ? 0 : rob_owned_from(udi, text);
+    return owned != 0 && strnlen(text, owned) < owned;
 }
 
 int sdrob_cleanup_add(int udi, void (*handler)(void *), void *arg) {

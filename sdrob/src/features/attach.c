@@ -3,6 +3,7 @@
 #include "base/hooks.h"
 #include "features/entry.h"
 #include "features/guards.h"
+#include "features/imports.h"
 #include "features/life_cycle.h"
 #include "features/lookup.h"
 #include "features/naming.h"
@@ -26,6 +27,7 @@ void rob_attach_features(void) {
         .verdict = rob_hooked_verdict,
         .syscall = rob_make_allowed_syscall,
         .explain = rob_name_function,
+        .vetting = rob_bind_imports,
         .guarded = rob_guards_count,
         .domain_ends = rob_free_extras,
         .thread_ends = end_thread,

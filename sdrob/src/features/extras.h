@@ -24,6 +24,8 @@ struct domain_extras {
     bool draining;
     pthread_cond_t drained;
 
+    _Atomic unsigned placements;
+
     sdrob_entry_fn *entries;
     size_t entry_count;
     bool sealed;
@@ -43,6 +45,16 @@ struct cleanup {
     void *arg;
 };
 
+/* A domain's copy of one module's thread-locals. */
+struct tls_copy {
+    size_t number;
+    char *roots; /* the thread's own, or NULL if it has none yet */
+    char *own;
+    char *block; /* the allocation that holds `own` */
+    size_t size;
+    bool is_placed; /* the domain has the module's globals */
+};
+
 struct context_extras {
     uint64_t generation;
     bool counted; /* among those whose guards are up */
@@ -56,6 +68,9 @@ struct context_extras {
     struct grant grants[SDROB_MAX_GRANTS];
     struct cleanup *cleanups;
     uint64_t locks;
+
+    struct tls_copy *tls;
+    size_t tls_count;
 };
 
 static inline struct domain_extras *domain_extras(const struct domain *domain) {

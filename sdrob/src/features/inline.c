@@ -3,6 +3,7 @@
 #include "arch/features.h"
 #include "base/backend.h"
 #include "features/entry.h"
+#include "features/imports.h"
 #include "features/life_cycle.h"
 #include "features/seal.h"
 #include "monitor/create.h"
@@ -52,6 +53,7 @@ int rob_enter(struct context *caller, int udi, struct registers *registers) {
         return SDROB_ERR_UNCHECKED;
     if (is_entered(context))
         return SDROB_ERR_BUSY;
+    rob_bind_imports();
     struct moved_frame *frame = &context_extras(context)->frame;
     result =
         rob_frame_prepare(frame, registers, caller != NULL ? caller->stack : NULL, context->stack);

@@ -8,6 +8,8 @@
 #include "features/grants.h"
 #include "features/guards.h"
 #include "features/heap.h"
+#include "features/placing.h"
+#include "features/thread_locals.h"
 #include "monitor/create.h"
 #include "monitor/domain.h"
 #include "monitor/registry.h"
@@ -24,6 +26,7 @@
 static __thread struct context *spare;
 
 void rob_free_extras(struct domain *domain) {
+    rob_placed_restore(domain, true);
     rob_return_globals(domain);
     free(domain_extras(domain)->heap.pools);
     free(domain_extras(domain)->entries);
@@ -32,6 +35,7 @@ void rob_free_extras(struct domain *domain) {
 static void free_context(struct context *context) {
     rob_guards_forget(context);
     free(context_extras(context)->frame.snapshot);
+    free(context_extras(context)->tls);
     rob_context_free(context);
 }
 
@@ -124,8 +128,11 @@ void rob_context_reset(struct context *context) {
     rob_give_back(context, false);
     rob_grants_revoke(context, false);
     destroy_children(context);
-    if (!is_shared(context->domain))
+    context_extras(context)->tls_count = 0;
+    if (!is_shared(context->domain)) {
+        rob_placed_restore(context->domain, false);
         rob_heap_empty(context->domain);
+    }
     if (rob_stack_scrub(context))
         domain_extras(context->domain)->first_pool_used = false;
 }
@@ -209,6 +216,7 @@ int rob_destroy(struct context *caller, int udi, int options) {
     if (options == SDROB_HEAP_MERGE) {
         if (is_vault(context->domain) || is_shared(context->domain))
             return SDROB_ERR_PERMISSION;
+        rob_thread_locals_free(context);
         result = rob_heap_merge(caller, context->domain);
         if (result == SDROB_ERR_NO_MEMORY)
             return result;

@@ -3,9 +3,10 @@
 #include "base/lookup.h"
 
 struct region *_Atomic rob_globals[SDROB_MAX_GLOBALS];
+_Atomic size_t rob_globals_used;
 
 struct region *rob_static_region_of(const void *address) {
-    for (size_t i = 0; i < SDROB_MAX_GLOBALS; i++) {
+    for (size_t i = 0; i < rob_globals_used; i++) {
         struct region *region = rob_globals[i];
         if (region != NULL && region_holds(region, address, 1))
             return region;

@@ -10,6 +10,8 @@
 #include "features/life_cycle.h"
 #include "features/seal.h"
 #include "features/services.h"
+#include "features/statics.h"
+#include "features/thread_locals.h"
 #include "monitor/entry.h"
 #include "monitor/rights.h"
 #include "monitor/rollback.h"
@@ -79,6 +81,14 @@ long rob_serve_feature(long a, long b, long c, long d, long e, long request) {
         return (long)rob_heap_usable_size(caller, as_pointer(a));
     case REQUEST_LIBC:
         return rob_serve_libc(a, b, as_pointer(c), (size_t)d);
+    case REQUEST_THREAD_LOCALS:
+        rob_thread_locals_add(caller, (size_t)a, as_pointer(b));
+        return 0;
+    case REQUEST_STATIC_ACQUIRE:
+        return rob_static_acquire(caller, as_pointer(a));
+    case REQUEST_STATIC_RELEASE:
+        rob_static_release(caller, as_pointer(a), b != 0);
+        return 0;
     default:
         rob_roll_back_caller(SDROB_CAUSE_CONTROL_FLOW, "unknown request to the monitor");
     }

@@ -23,6 +23,9 @@ enum request {
     REQUEST_UNLOCK,
     REQUEST_USABLE_SIZE,
     REQUEST_LIBC,
+    REQUEST_THREAD_LOCALS,
+    REQUEST_STATIC_ACQUIRE,
+    REQUEST_STATIC_RELEASE,
 };
 
 /* Trusts none of its arguments. */

@@ -7,6 +7,7 @@
 #include "base/regions.h"
 #include "base/testing.h"
 #include "features/heap.h"
+#include "features/placing.h"
 #include "monitor/ticks.h"
 
 /* Without keys, a vault's pages are accessible while any thread is inside. */
@@ -67,6 +68,7 @@ void rob_count_out(struct context *context, bool failed) {
         if (!close_vault(domain, true))
             abort(); /* the vault would stay readable */
         if (domain_extras(domain)->draining) {
+            rob_placed_restore(domain, false);
             if (is_vault(domain))
                 rob_heap_empty(domain); /* closed by now, and root never writes to it */
             else

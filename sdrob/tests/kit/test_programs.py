@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -114,6 +115,12 @@ def test_a_users_program_rolls_back_every_fault(program, env):
 @MODES
 def test_another_librarys_handlers_leave_domains_alone(env):
     assert output(KIT / "beside_neighbour", env=env) == "correct code: 0, a null read: 1\n"
+
+
+@pytest.mark.skipif(bool(os.environ.get("RUN_TARGET")), reason="Python is not for that processor")
+def test_so_they_do_when_the_library_came_by_dlopen():
+    script = f"import ctypes; ctypes.CDLL('{KIT}/beside_neighbour.so').main()"
+    assert output(sys.executable, "-S", "-c", script) == "correct code: 0, a null read: 1\n"
 
 
 def test_the_header_works_from_cxx():

@@ -28,6 +28,8 @@ _ENCODING = "utf-8", "surrogateescape"
 def rewrite(source: str, options: Options, architecture: str) -> str:
     processor = importlib.import_module(f".{architecture}", __package__)
     statements = parse(source, processor.DIALECT)
+    if options.checks:
+        statements = processor.prepare(statements)
     symbols = Symbols(statements, processor.DIALECT)
     symbols.redirect_libc()
     return "\n".join(processor.rewrite(statements, symbols, options)) + "\n"

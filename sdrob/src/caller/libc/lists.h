@@ -6,6 +6,7 @@
 #include "../toolchain/libc.d/string.def"
 #include "../toolchain/libc.d/glibc-2.42.def"
 #endif
+#include "../toolchain/libc.d/cxx.def"
 #include "../toolchain/libc.d/files.def"
 #include "../toolchain/libc.d/stdio.def"
 #include "../toolchain/libc.d/stdlib.def"

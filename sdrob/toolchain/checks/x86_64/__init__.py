@@ -1,4 +1,5 @@
 from .rewrite import rewrite
+from .storage import prepare
 from .syntax import DIALECT
 
-__all__ = ["DIALECT", "rewrite"]
+__all__ = ["DIALECT", "prepare", "rewrite"]
