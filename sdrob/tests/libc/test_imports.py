@@ -10,7 +10,8 @@ BIN = Path(os.environ["BUILD"]) / "bin"
 SOURCES = {
     "good.c": """#include <stdio.h>
         #include <stdlib.h>
-        void *good(char *text, int *n) { sscanf(text, "%d", n); fputs(text, stderr); return malloc(*n); }""",
+        void *good(char *text, int *n) {
+            sscanf(text, "%d", n); fputs(text, stderr); return malloc(*n); }""",
     "bad.c": """#include <stdio.h>
         int helper(void), count[100];
         void *bad(char *path) { count[helper()]++; return fopen(path, "r"); }""",

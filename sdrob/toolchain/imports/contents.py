@@ -103,7 +103,9 @@ def _hidden_unchecked(elf: ELFFile, mark: bytes) -> set[str]:
         for at in targets
         if 0 <= at < len(code) and not code.startswith(mark, at)
     }
-    names = {s["st_value"]: s.name for s in symbols.iter_symbols()} if symbols and unmarked else {}
+    names = {}
+    if unmarked and isinstance(symbols, SymbolTableSection):
+        names = {symbol["st_value"]: symbol.name for symbol in symbols.iter_symbols()}
     return {names.get(address, f"at {address:#x}") for address in unmarked}
 
 

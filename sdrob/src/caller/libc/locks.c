@@ -28,9 +28,9 @@ ON_MUTEX(mtx_lock, mtx_t)
 ON_MUTEX(mtx_trylock, mtx_t)
 ON_MUTEX(mtx_unlock, mtx_t)
 
-#define ON(name, type) WRITES(int, name, (type * lock), (lock), (void *)lock, sizeof *lock)
+#define ON(name, type) WRITES(int, name, (type * lock), (lock), (void *)lock, sizeof(type))
 #define SETS(name, type, argument)                                                                 \
-    WRITES(int, name, (type * lock, argument how), (lock, how), (void *)lock, sizeof *lock)
+    WRITES(int, name, (type * lock, argument how), (lock, how), (void *)lock, sizeof(type))
 SETS(pthread_mutex_init, pthread_mutex_t, const pthread_mutexattr_t *)
 ON(pthread_mutex_destroy, pthread_mutex_t)
 ON(pthread_mutexattr_init, pthread_mutexattr_t)

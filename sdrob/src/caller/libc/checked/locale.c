@@ -31,7 +31,7 @@ static char *grouping(nl_item item) {
 }
 
 static char number(nl_item item) {
-    return *nl_langinfo(item) == '\377' ? CHAR_MAX : *nl_langinfo(item);
+    return (char)(*nl_langinfo(item) == '\377' ? CHAR_MAX : *nl_langinfo(item));
 }
 
 /* Parsers call this for each number, so it is filled in only when the locale has changed. */

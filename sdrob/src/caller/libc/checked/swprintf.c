@@ -84,12 +84,14 @@ static bool put_number(struct output *output, const struct conversion *how, va_l
     snprintf(format, sizeof format, "%%%s*.*%s%c", how->flags, how->length, how->letter);
 #define PRINT(type) asprintf(&text, format, how->width, how->precision, va_arg(*arguments, type))
     int length;
+    // NOLINTBEGIN(bugprone-branch-clone): it overlooks the types
     if (strchr("aAeEfFgG", how->letter))
         length = *how->length == 'L' ? PRINT(long double) : PRINT(double);
     else if (how->letter == 'p' || (*how->length && *how->length != 'h'))
         length = PRINT(long);
     else
         length = PRINT(int);
+    // NOLINTEND(bugprone-branch-clone)
     if (length < 0)
         return false;
     bool is_done = put_narrow(output, text, SIZE_MAX, 0);
