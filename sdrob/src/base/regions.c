@@ -89,6 +89,10 @@ static bool set_slots(const char *base, size_t size, struct region *region) {
     return true;
 }
 
+/* LeakSanitizer would otherwise miss the monitor's pointers. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): its name
+__attribute__((weak, visibility("default"))) void __lsan_register_root_region(const void *, size_t);
+
 static bool add_chunk(void) {
     char *base = map_for_monitor(CHUNK_SIZE);
     if (base == NULL)
@@ -100,6 +104,8 @@ static bool add_chunk(void) {
         munmap(base, CHUNK_SIZE);
         return false;
     }
+    if (__lsan_register_root_region != NULL)
+        __lsan_register_root_region(base, CHUNK_SIZE);
     chunk = base + round_up(sizeof *region, CACHE_LINE);
     chunk_left = (size_t)(base + CHUNK_SIZE - chunk);
     return true;

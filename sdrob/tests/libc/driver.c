@@ -77,13 +77,22 @@ static const char *check_same(const struct libc_case *test) {
                ?: compare("the domain", in_domain, expected);
 }
 
+static int first_free_descriptor(void) {
+    int descriptor = dup(STDOUT_FILENO);
+    close(descriptor);
+    return descriptor;
+}
+
 /* The kind is the cause, or several of them. */
 static const char *check_rollback(const struct libc_case *test) {
     static _Alignas(64) char victim[VICTIM_SIZE];
     static const char zeros[VICTIM_SIZE];
     memset(victim, 0, sizeof victim);
+    int first_free = first_free_descriptor();
     if (sdrob_run(1, test->run, victim, NULL) != 1)
         return "no rollback";
+    if (first_free_descriptor() != first_free)
+        return "a descriptor stays open";
     const struct sdrob_fault *fault = sdrob_last_fault();
     if (memcmp(victim, zeros, sizeof victim) != 0)
         return "root's memory changed";

@@ -12,9 +12,9 @@ SOURCES = {
         #include <stdlib.h>
         void *good(char *text, int *n) {
             sscanf(text, "%d", n); fputs(text, stderr); return malloc(*n); }""",
-    "bad.c": """#include <stdio.h>
+    "bad.c": """#include <dirent.h>
         int helper(void), count[100];
-        void *bad(char *path) { count[helper()]++; return fopen(path, "r"); }""",
+        void *bad(char *path) { count[helper()]++; return opendir(path); }""",
     "helper.c": '__attribute__((visibility("hidden"))) int helper(void) { return 1; }',
 }
 NOTE = "note: 4"
@@ -44,20 +44,20 @@ def test_a_clean_library(imports):
 
 def test_an_import_is_found_unless_another_file_defines_it(imports):
     build = "sdrob-cc -c bad.c helper.c"
-    assert imports(build, "bad.o") == (1, ["import fopen", "import helper", NOTE])
-    assert imports("true", "bad.o helper.o") == (1, ["import fopen", NOTE])
+    assert imports(build, "bad.o") == (1, ["import helper", "import opendir", NOTE])
+    assert imports("true", "bad.o helper.o") == (1, ["import opendir", NOTE])
 
 
 @pytest.mark.parametrize("link", ["ar rc a bad.o helper.o", "sdrob-cc -shared bad.o helper.o -o a"])
 def test_unchecked_code_is_found(imports, link):
     build = f"sdrob-cc -fPIC -c bad.c && gcc -fPIC -c helper.c && {link}"
-    assert imports(build, "a") == (1, ["import fopen", "unchecked code: helper", NOTE])
+    assert imports(build, "a") == (1, ["import opendir", "unchecked code: helper", NOTE])
 
 
 def test_a_prebuilt_library_suits_only_pku(imports):
     build = "gcc -shared -fPIC good.c -o a.so && gcc -shared -fPIC bad.c helper.c -o b.so"
     assert imports(build, "--backend pku a.so") == (0, [])
-    assert imports("true", "--backend pku b.so") == (1, ["import fopen", NOTE])
+    assert imports("true", "--backend pku b.so") == (1, ["import opendir", NOTE])
     assert imports("true", "a.so") == (1, ["unchecked code: all of it; build it with sdrob-cc"])
 
 

@@ -52,6 +52,13 @@ SETS(pthread_cond_init, pthread_cond_t, const pthread_condattr_t *)
 ON(pthread_cond_destroy, pthread_cond_t)
 ON(pthread_cond_signal, pthread_cond_t)
 ON(pthread_cond_broadcast, pthread_cond_t)
+ON(pthread_condattr_init, pthread_condattr_t)
+ON(pthread_condattr_destroy, pthread_condattr_t)
+ON(pthread_rwlockattr_init, pthread_rwlockattr_t)
+ON(pthread_rwlockattr_destroy, pthread_rwlockattr_t)
+ON(cnd_init, cnd_t)
+ON(cnd_signal, cnd_t)
+ON(cnd_broadcast, cnd_t)
 SETS(mtx_init, mtx_t, int)
 
 EXPORT void sdrob_libc_mtx_destroy(mtx_t *mutex) {

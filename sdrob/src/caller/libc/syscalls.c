@@ -3,6 +3,8 @@
 #include "wrap.h"
 
 #include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -72,6 +74,11 @@ SETS_ERRNO(off_t, lseek, (int file, off_t offset, int origin), (file, offset, or
 SETS_ERRNO(int, ftruncate, (int file, off_t size), (file, size))
 SETS_ERRNO(int, access, (const char *path, int mode), (path, mode))
 SETS_ERRNO(int, unlink, (const char *path), (path))
+SETS_ERRNO(int, remove, (const char *path), (path))
+SETS_ERRNO(int, rename, (const char *from, const char *to), (from, to))
+SETS_ERRNO(int, dup, (int file), (file))
+SETS_ERRNO(int, fileno, (FILE * stream), (stream))
+WRITES(int, sched_getaffinity, (pid_t id, size_t size, cpu_set_t *to), (id, size, to), to, size)
 SETS_ERRNO(int, mkdir, (const char *path, mode_t mode), (path, mode))
 SETS_ERRNO(int, rmdir, (const char *path), (path))
 SETS_ERRNO(int, fchmod, (int file, mode_t mode), (file, mode))

@@ -1,6 +1,6 @@
-/* Output to stdout and stderr, which root adds to its own streams, and to new memory. Any other
- * stream goes to libc, and so rolls back. */
-#include "checked.h"
+/* Output to stdout and stderr, which root adds to its streams, to the domain's own streams and to
+ * new memory. Any other stream goes to libc, and so rolls back. */
+#include "stream.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,13 +11,15 @@ int __vfprintf_chk(FILE *, int, const char *, va_list);
 int __vdprintf_chk(int, int, const char *, va_list);
 int __vasprintf_chk(char **, int, const char *, va_list);
 
-static bool is_served(const FILE *stream) {
-    return (stream == stdout || stream == stderr) && sdrob_is_isolated();
+static bool is_served(FILE *stream) {
+    return own_stream(stream) || ((stream == stdout || stream == stderr) && sdrob_is_isolated());
 }
 
 /* Returns how much was written. The copy makes a wild pointer the domain's fault, and not root's.
  */
-static size_t put(const FILE *stream, const char *bytes, size_t size) {
+static size_t put(FILE *stream, const char *bytes, size_t size) {
+    if (own_stream(stream))
+        return sdrob_stream_write(own_stream(stream), bytes, size);
     char chunk[SERVICE_CHUNK];
     size_t done = 0;
     while (done < size) {
@@ -99,8 +101,21 @@ EXPORT int sdrob_libc_fputc(int character, FILE *stream) {
 }
 
 ALIAS(putc, fputc);
+ALIAS(putc_unlocked, fputc);
+ALIAS(fputc_unlocked, fputc);
+ALIAS(fputs_unlocked, fputs);
+ALIAS(fwrite_unlocked, fwrite);
+
+/* What putc_unlocked becomes. */
+EXPORT int sdrob_libc___overflow(FILE *stream, int character) {
+    return is_served(stream) ? sdrob_libc_fputc(character, stream) : __overflow(stream, character);
+}
 
 EXPORT int sdrob_libc_fflush(FILE *stream) {
+    if (own_stream(stream)) {
+        sdrob_stream_sync(own_stream(stream));
+        return 0;
+    }
     if (!is_served(stream ? stream : stdout))
         return fflush(stream);
     return (int)sdrob_current_service(SERVICE_FLUSH, stream != stderr, NULL, 0);

@@ -1,6 +1,6 @@
-/* sscanf and swscanf. libc's register a clean-up in the thread's descriptor, and write through
+/* The scanf family. libc's register a clean-up in the thread's descriptor, and write through
  * pointers that only the format describes. */
-#include "checked.h"
+#include "stream.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -261,9 +261,10 @@ static long count_between(const char *start, const char *end, bool is_wide) {
                    : end - start;
 }
 
-static int scan(const char *text, const char *format, va_list arguments, enum dialect dialect,
+/* Moves *rest behind what it took. */
+static int scan(const char **rest, const char *format, va_list arguments, enum dialect dialect,
                 bool is_wide) {
-    const char *input = text;
+    const char *text = *rest, *input = text;
     enum outcome outcome = MATCHED;
     int assigned = 0;
     for (unsigned taken = 0; *format && outcome == MATCHED;) {
@@ -287,7 +288,29 @@ static int scan(const char *text, const char *format, va_list arguments, enum di
         else if ((outcome = convert(&input, &how)) == MATCHED)
             assigned += assigns;
     }
+    *rest = input;
     return outcome == EXHAUSTED && assigned == 0 ? EOF : assigned;
+}
+
+/* One call sees what the buffer holds: at least half of it, unless the stream is a pipe. */
+static int scan_stream(struct stream *stream, const char *format, va_list arguments,
+                       enum dialect dialect) {
+    size_t ready = stream->end - stream->next;
+    if (ready < STREAM_BUFFER / 2) {
+        int saved_errno = errno;
+        bool would_wait = ftell(&stream->public) < 0;
+        errno = saved_errno;
+        stream->buffer[stream->end] = '\0';
+        if (!would_wait || *skip_space(stream->buffer + stream->next) == '\0')
+            sdrob_stream_fill(stream);
+    }
+    stream->buffer[stream->end] = '\0';
+    const char *rest = stream->buffer + stream->next;
+    int assigned = scan(&rest, format, arguments, dialect, false);
+    stream->next = (size_t)(rest - stream->buffer);
+    if (assigned == EOF && stream->next == stream->end)
+        sdrob_stream_fill(stream);
+    return assigned;
 }
 
 static int scan_wide(const wchar_t *text, const wchar_t *format, va_list arguments,
@@ -295,25 +318,33 @@ static int scan_wide(const wchar_t *text, const wchar_t *format, va_list argumen
     char *narrow_text = sdrob_narrow(text), *narrow_format = sdrob_narrow(format);
     int assigned = EOF;
     if (narrow_text && narrow_format)
-        assigned = scan(narrow_text, narrow_format, arguments, dialect, true);
+        assigned = scan(&(const char *){narrow_text}, narrow_format, arguments, dialect, true);
     free(narrow_text);
     free(narrow_format);
     return assigned;
 }
 
-/* Defines the four functions whose names start with `prefix`. */
+/* Defines the six functions whose names start with `prefix`. */
 #define DIALECT(prefix, dialect)                                                                   \
     int exact_##prefix##vsscanf(const char *, const char *, va_list) __asm__(#prefix "vsscanf");   \
     int exact_##prefix##vswscanf(const wchar_t *, const wchar_t *,                                 \
                                  va_list) __asm__(#prefix "vswscanf");                             \
     EXPORT int sdrob_libc_##prefix##vsscanf(const char *text, const char *format, va_list list) {  \
-        return in_domain() ? scan(text, format, list, dialect, false)                              \
+        return in_domain() ? scan(&text, format, list, dialect, false)                             \
                            : exact_##prefix##vsscanf(text, format, list);                          \
     }                                                                                              \
     EXPORT int sdrob_libc_##prefix##vswscanf(const wchar_t *text, const wchar_t *format,           \
                                              va_list list) {                                       \
         return in_domain() ? scan_wide(text, format, list, dialect)                                \
                            : exact_##prefix##vswscanf(text, format, list);                         \
+    }                                                                                              \
+    int exact_##prefix##vfscanf(FILE *, const char *, va_list) __asm__(#prefix "vfscanf");         \
+    EXPORT int sdrob_libc_##prefix##vfscanf(FILE *file, const char *format, va_list list) {        \
+        return own_stream(file) ? scan_stream(own_stream(file), format, list, dialect)             \
+                                : exact_##prefix##vfscanf(file, format, list);                     \
+    }                                                                                              \
+    EXPORT int sdrob_libc_##prefix##fscanf(FILE *file, const char *format, ...) {                  \
+        RETURN_WITH_LIST(format, sdrob_libc_##prefix##vfscanf(file, format, arguments));           \
     }                                                                                              \
     EXPORT int sdrob_libc_##prefix##sscanf(const char *text, const char *format, ...) {            \
         RETURN_WITH_LIST(format, sdrob_libc_##prefix##vsscanf(text, format, arguments));           \
