@@ -14,6 +14,7 @@
 #include "root/base/launch.h"
 #include "root/base/worker.h"
 #include "root/recovery/state.h"
+#include "root/recovery/upstream.h"
 
 #define PAGE_SIZE_OF_SLABS ((size_t)settings.slab_page_size)
 
@@ -168,7 +169,8 @@ int arena_class(size_t number) {
     int class_id = (uint8_t)table[number];
     if (table[number] == 0)
         return PAGE_ABSENT;
-    bool is_whole = table[number] == entry_for(number, class_id) && slabs_class_check(class_id);
+    bool is_whole =
+        table[number] == entry_for(number, class_id) && class_id <= upstream_last_class();
     return is_whole ? class_id : SLAB_GLOBAL_PAGE_POOL;
 }
 

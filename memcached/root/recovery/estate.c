@@ -16,6 +16,7 @@
 #include "root/recovery/restart_file.h"
 #include "root/recovery/seal.h"
 #include "root/recovery/state_file.h"
+#include "root/recovery/upstream.h"
 #include "root/report/log.h"
 #include "root/report/offenders.h"
 
@@ -166,7 +167,7 @@ static uint64_t geometry(void) {
     uint32_t facts[MAX_NUMBER_OF_SLAB_CLASSES + 4] = {
         (uint32_t)settings.slab_page_size, (uint32_t)settings.item_size_max, settings.use_cas,
         (uint32_t)sizeof(item) << 8 | sizeof(client_flags_t)};
-    for (int id = POWER_SMALLEST; slabs_class_check(id); id++)
+    for (int id = POWER_SMALLEST; id <= upstream_last_class(); id++)
         facts[4 + id] = slabs_size(id);
     return digest(facts, sizeof(facts), arena.fixed ? arena.pages : 0);
 }

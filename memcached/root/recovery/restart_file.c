@@ -5,6 +5,7 @@
 
 #include "root/recovery/arena.h"
 #include "root/recovery/seal.h"
+#include "root/recovery/upstream.h"
 
 static intptr_t shift;
 static bool has_its_size;
@@ -36,7 +37,7 @@ static bool is_neighbour(const item *it, const item *old, bool is_next) {
 }
 
 static bool slot_is_sound(item *slot, int class_id) {
-    if (class_claimed(slot) != class_id || !slabs_class_check(ITEM_clsid(slot)) ||
+    if (class_claimed(slot) != class_id || ITEM_clsid(slot) > upstream_last_class() ||
         ITEM_clsid(slot) == SLAB_GLOBAL_PAGE_POOL)
         return false;
     if (!(slot->it_flags & ITEM_LINKED))
@@ -72,7 +73,7 @@ bool restart_file_accept(uintptr_t old_base, bool has_seals, uint64_t *dropped) 
     shift = (intptr_t)((uintptr_t)arena.base - old_base);
     for (size_t page = 0; page < arena.pages; page++) {
         int class_id = class_claimed((item *)arena_page(page));
-        if (!slabs_class_check(class_id))
+        if (class_id > upstream_last_class())
             return false;
         arena_set_class(page, class_id);
     }

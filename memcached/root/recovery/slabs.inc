@@ -13,3 +13,7 @@ void upstream_use_pages_after(size_t count) {
     mem_current = (char *)mem_base + count * settings.slab_page_size;
     mem_avail = mem_limit - count * settings.slab_page_size;
 }
+
+int upstream_last_class(void) {
+    return power_largest;
+}
