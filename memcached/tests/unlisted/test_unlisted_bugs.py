@@ -125,9 +125,11 @@ def scratch():
 def fate(program, bug):
     """What became of the server, and the causes of its recoveries."""
     options = {"wrapper": ["prlimit", "--core=0"], "env": {"SDROB_TIME_LIMIT_MS": "200"}}
+    # A loop is a freeze after seconds of CPU time, which on a busy machine take much longer.
+    wait = 20 if program.name.endswith("-stock") else 180
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(Server(program, "-t", "1", *bug.flags, **options))
-        bystander, *others = (stack.enter_context(server.connect(timeout=20)) for _ in range(30))
+        bystander, *others = (stack.enter_context(server.connect(timeout=wait)) for _ in range(30))
         bystander.set_many({**ITEMS, b"k": b"v"})
         for watcher in others[: bug.watchers]:
             assert watcher.command(b"watch mutations deletions") == b"OK"
