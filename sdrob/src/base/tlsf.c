@@ -523,6 +523,13 @@ static inline enum tlsf_result pop_cached(const struct tlsf *heap, size_t size, 
     return TLSF_OK;
 }
 
+void *tlsf_take_cached(const struct tlsf *heap, size_t size) {
+    void *address = NULL;
+    if (size <= TLSF_CACHED_MAX)
+        pop_cached(heap, block_size_for(size), &address);
+    return address;
+}
+
 enum tlsf_result tlsf_alloc_cached(const struct tlsf *heap, size_t size, void **address) {
     enum tlsf_result result = TLSF_NO_MEMORY;
     if (size <= TLSF_CACHED_MAX)

@@ -93,6 +93,9 @@ enum tlsf_result tlsf_alloc_cached(const struct tlsf *heap, size_t size, void **
 enum tlsf_result tlsf_free_cached(const struct tlsf *heap, void *address);
 enum tlsf_result tlsf_flush(const struct tlsf *heap);
 
+/* The first step of tlsf_alloc_cached alone. NULL, with no change, for an empty or damaged list. */
+void *tlsf_take_cached(const struct tlsf *heap, size_t size);
+
 /* A word for the heap's user, as untrusted as the rest. It is NULL after tlsf_init. */
 void **tlsf_anchor(const struct tlsf *heap);
 

@@ -62,7 +62,8 @@ static size_t ordinary_size(const struct tlsf *heap, const void *address) {
     return rob_mapped_region_of(address)->kind == REGION_POOL ? size : 0;
 }
 
-void *sdrob_current_alloc(size_t size, size_t alignment) {
+/* This and free_uncached stay out of line, so that the cache's paths need almost no frame. */
+__attribute__((noinline)) static void *alloc_uncached(size_t size, size_t alignment) {
     const struct tlsf *heap = own_heap();
     void *address;
     if (heap != NULL && alignment <= TLSF_ALIGNMENT &&
@@ -71,7 +72,16 @@ void *sdrob_current_alloc(size_t size, size_t alignment) {
     return allocate(SDROB_SELF, size, alignment, false);
 }
 
-static void free_uncached(const struct tlsf *heap, void *address) {
+void *sdrob_current_alloc(size_t size, size_t alignment) {
+    const struct tlsf *heap = own_heap();
+    if (heap == NULL || alignment > TLSF_ALIGNMENT)
+        return alloc_uncached(size, alignment);
+    void *address = tlsf_take_cached(heap, size);
+    return address != NULL ? address : alloc_uncached(size, TLSF_ALIGNMENT);
+}
+
+__attribute__((noinline)) static void free_uncached(void *address) {
+    const struct tlsf *heap = own_heap();
     if (ordinary_size(heap, address) != 0)
         is_done(tlsf_free(heap, address, NULL));
     else if (rob_self.in_domain)
@@ -83,7 +93,7 @@ static void free_uncached(const struct tlsf *heap, void *address) {
 void sdrob_current_free(void *address) {
     const struct tlsf *heap = own_heap();
     if (heap == NULL || !is_done(tlsf_free_cached(heap, address)))
-        free_uncached(heap, address);
+        free_uncached(address);
 }
 
 void *sdrob_current_realloc(void *address, size_t size) {

@@ -18,7 +18,8 @@ static long body(void *unused) {
 }
 int main(void) {
     sdrob_call(1, body, "copied", 7, 0);
-    fprintf(stderr, "%s %s", sdrob_cause_name(sdrob_last_fault()->cause), sdrob_last_fault()->reason);
+    const struct sdrob_fault *fault = sdrob_last_fault();
+    fprintf(stderr, "%s %s", sdrob_cause_name(fault->cause), fault->reason);
 }
 """
 OVERFLOWS = 2**31 - 1
