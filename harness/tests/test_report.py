@@ -102,6 +102,18 @@ def made_up_stages():
             {"round": index, "backend": backend, "operation": operation, "ns": ns}
             for index, ((backend, operation), ns) in itertools.product(range(3), micro.items())
         ],
+        "libraries": [
+            {**turn, "contender": backend, "subject": name, "ns": 100 * cost, "plain_ns": 100}
+            for turn in TURNS
+            for backend, costs in (("soft", (1, 1.69)), ("pku", (1, 1.15)))
+            for name, cost in zip(("zlib", "expat"), costs, strict=True)
+        ],
+        "heap": [
+            {**turn, "contender": backend, "subject": name, "ns": 100 * cost, "plain_ns": 100}
+            for turn in TURNS
+            for name in ("small_single", "small_batch", "small_pointer", "large")
+            for backend, cost in (("soft", 1.3), ("pku", 1.1))
+        ],
         "timeline": [
             {"contender": name, "start_ns": at * 10**9, "wall_ns": 10**9, "attacked": int(at == 2)}
             | {"operations": 1000, "hits": 250 if name == "stock" and at >= 2 else 1000}
@@ -155,6 +167,8 @@ def table_rows(page):
         ("the items", (1, "met"), (1, "met")),
         ("idle connections", (1.2 / 1.1, "not met"), (1, "met")),
         ("null system call", (0.2, "met"), (0.6, "not met")),
+        ("by pointer, against glibc's", (1.3, "met"), (1.1, "met")),
+        ("4 MiB, against glibc's", (1.3, "not met"), (1.1, "met")),
     ],
 )
 def test_each_verdict_follows_from_the_data(folder, ending, soft, pku):
@@ -163,6 +177,12 @@ def test_each_verdict_follows_from_the_data(folder, ending, soft, pku):
     for backend, (value, verdict) in (("soft", soft), ("pku", pku)):
         assert float(found[backend]["value"]) == pytest.approx(value, rel=0.002)
         assert found[backend]["verdict"] == verdict
+
+
+def test_libraries_are_judged_by_their_mean_on_soft_and_their_worst_on_pku(folder):
+    rows = csv.DictReader((folder / "targets.csv").read_text().splitlines())
+    found = [(r["backend"], float(r["value"]), r["verdict"]) for r in rows if "libr" in r["target"]]
+    assert found == [("soft", 1.3, "met"), ("pku", 1.15, "not met")]
 
 
 def test_an_unsaturated_server_is_marked(folder):

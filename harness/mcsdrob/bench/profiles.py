@@ -57,6 +57,9 @@ class Profile:
     timeline_seconds: int
     micro_rounds: int
 
+    library_rounds: int
+    libraries: Mapping[str, tuple[str, ...]]  # by back end
+
 
 def _other_workloads(workers: int, rounds: int) -> tuple[YcsbSeries, ...]:
     return tuple(YcsbSeries(workload, workers, rounds) for workload in "abcdf")
@@ -100,6 +103,8 @@ SMOKE = Profile(
     container_restarts=0,
     timeline_seconds=2,
     micro_rounds=2,
+    library_rounds=1,
+    libraries={"soft": ("cjson",), "pku": ("zlib",)},
 )
 
 DEFAULT = Profile(
@@ -154,6 +159,11 @@ DEFAULT = Profile(
     container_restarts=3,
     timeline_seconds=8,
     micro_rounds=12,
+    library_rounds=8,
+    libraries={
+        "soft": ("zlib", "libpng", "expat", "cjson", "lua", "sqlite"),
+        "pku": ("zlib", "libpng", "expat", "libjpeg", "libxml2", "sqlite"),
+    },
 )
 
 PAPER = replace(
@@ -183,6 +193,7 @@ PAPER = replace(
     container_restarts=20,
     timeline_seconds=60,
     micro_rounds=60,
+    library_rounds=40,
 )
 
 PROFILES = {profile.name: profile for profile in (SMOKE, DEFAULT, PAPER)}

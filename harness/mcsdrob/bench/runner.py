@@ -21,6 +21,7 @@ from mcsdrob.bench.stages import (
     Unit,
     container,
     large,
+    libraries,
     memory,
     micro,
     pause,
@@ -36,6 +37,8 @@ from mcsdrob.server import ROOT, StartError
 STAGES: dict[str, Callable[[Profile, Sequence[str]], list[Unit]]] = {
     "rollback": rollback.plan,
     "micro": micro.plan,
+    "heap": libraries.plan_heap,
+    "libraries": libraries.plan_libraries,
     "requests": saturation.plan_requests,
     "writes": saturation.plan_writes,
     "large": large.plan,

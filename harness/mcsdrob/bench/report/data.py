@@ -1,6 +1,7 @@
 """A results folder's raw data as pandas frames, and the paired estimates drawn from them."""
 
 from pathlib import Path
+from statistics import geometric_mean
 
 import pandas as pd
 
@@ -101,6 +102,17 @@ def pause_growth(frame: pd.DataFrame, name: str) -> Estimate:
 def idle_excess_mb(frame: pd.DataFrame, name: str) -> Estimate:
     ours = samples(frame, "peak_kib", contender=name)
     return mean((ours - samples(frame, "peak_kib", contender="stock")) * 1024 / 1e6)
+
+
+def over_plain(frame: pd.DataFrame, backend: str) -> Estimate:
+    """Of several subjects, the geometric mean."""
+    ours = where(frame, contender=backend).set_index(TURN)
+    return ratio((ours["ns"] / ours["plain_ns"]).groupby(level=TURN).agg(geometric_mean))
+
+
+def worst_over_plain(frame: pd.DataFrame, backend: str) -> Estimate:
+    subjects = where(frame, contender=backend).groupby("subject")
+    return max((over_plain(runs, backend) for _, runs in subjects), key=lambda one: one.high)
 
 
 def scrub_cost(frame: pd.DataFrame, backend: str) -> Estimate:

@@ -55,6 +55,15 @@ _MICRO = (
     "`rollback` is a whole round: entry, a null read, the signal and the rollback. "
     "`*_malloc_free` is one free and one malloc."
 )
+_HEAP = (
+    "One malloc and free of 64 bytes beside glibc's: singly, in batches of 1,000, and the same "
+    "through function pointers. `large` also fills its 4 MiB."
+)
+_LIBRARIES = (
+    "CPU time of one request. On `soft`, a build with `sdrob-cc` beside the same build without. "
+    "On `pku`, Debian's binary in a domain beside the same outside; that needs protection keys, "
+    "and is never timed in an emulator."
+)
 _TABLE4 = (
     "Operations per second ±σ. The paper's server had a core for each worker; ycsb.md gives the "
     "cores and the intervals here. The paper's percentages are those of its means; ours "
@@ -142,7 +151,16 @@ PAGES: dict[str, tuple[str, list[Section]]] = {
     ),
     "library.md": (
         "The library's operations beside the system's",
-        [Section("Micro-benchmarks", _MICRO, "micro", tables.micro)],
+        [
+            Section("Micro-benchmarks", _MICRO, "micro", tables.micro),
+            Section("The heap", _HEAP, "heap", partial(tables.beside_plain, stage="heap")),
+            Section(
+                "Real libraries",
+                _LIBRARIES,
+                "libraries",
+                partial(tables.beside_plain, stage="libraries"),
+            ),
+        ],
     ),
     "paper.md": (
         "The paper's tables 2, 3 and 4 and figure 5, with our figures beside them",

@@ -12,6 +12,7 @@ from mcsdrob.bench.report.data import (
     idle_excess_mb,
     in_system_calls,
     mean,
+    over_plain,
     pause_growth,
     ratio,
     samples,
@@ -255,6 +256,17 @@ def timeline(data: Data) -> Rows:
                 "Hit rate": f"{part['hits'].sum() / part['operations'].sum():.1%}",
                 "Requests/s": f"{part['operations'].sum() / part['wall_ns'].sum() * 1e9:,.0f}",
             }
+
+
+def beside_plain(data: Data, stage: str) -> Rows:
+    for (backend, subject), runs in data[stage].groupby(["contender", "subject"], sort=False):
+        yield {
+            "Back end": backend,
+            "Subject": subject,
+            "Plain, ns": f"{runs['plain_ns'].median():,.1f}",
+            "In a domain, ns": f"{runs['ns'].median():,.1f}",
+            "Ratio": over_plain(runs, str(backend)).text(),
+        }
 
 
 def micro(data: Data) -> Rows:

@@ -15,9 +15,11 @@ from mcsdrob.bench.report.data import (
     excess_growth,
     idle_excess_mb,
     in_system_calls,
+    over_plain,
     pause_growth,
     scrub_cost,
     where,
+    worst_over_plain,
 )
 from mcsdrob.bench.report.workloads import pattern_name, workloads
 
@@ -37,6 +39,7 @@ class Target:
     has_control: bool = True
     items: int = 0  # the least that makes it this target
     unit: str = "×"
+    only_on: str = ""  # a back end
 
 
 def _ratio_of(column: str, baseline: str = "stock") -> Callable[[pd.DataFrame, str], Estimate]:
@@ -81,6 +84,12 @@ def _scaling(title: str, condition: str) -> Target:
     return Target(title, 1.02, "scaling", partial(excess_growth, condition=condition))
 
 
+def _heap(title: str, limit: float, subject: str) -> Target:
+    title, selection = f"{title}, against glibc's", (("subject", subject),)
+    return Target(title, limit, "heap", over_plain, selection, has_control=False)
+
+
+_LIBRARIES = Target("", 1, "libraries", over_plain, has_control=False)
 _EVERY_WORKLOAD = _cpu("the worst of all workloads", 1.02)
 _PEAK = Target(
     "Peak RSS with a million 1 KiB items", 1.004, "memory", _ratio_of("peak_kib"), items=MILLION
@@ -136,6 +145,18 @@ TARGETS = (
         partial(in_system_calls, operation="enter_exit"),
         has_control=False,
     ),
+    replace(_LIBRARIES, title="Rebuilt libraries, geometric mean", limit=1.35, only_on="soft"),
+    replace(
+        _LIBRARIES,
+        title="Prebuilt libraries, the slowest",
+        limit=1.1,
+        measure=worst_over_plain,
+        only_on="pku",
+    ),
+    _heap("Small malloc and free", 1.5, "small_single"),
+    _heap("Small malloc and free in batches", 1.5, "small_batch"),
+    _heap("Small malloc and free by pointer", 1.5, "small_pointer"),
+    _heap("Allocating, filling and freeing 4 MiB", 1.2, "large"),
 )
 
 
@@ -205,7 +226,7 @@ def _judge(data: Data, target: Target, backend: str) -> Outcome:
 
 
 def outcomes(data: Data, backend: str) -> list[Outcome]:
-    return [_judge(data, target, backend) for target in TARGETS]
+    return [_judge(data, target, backend) for target in TARGETS if target.only_on in ("", backend)]
 
 
 def rows(data: Data, backend: str) -> Iterator[dict[str, str]]:
