@@ -29,6 +29,11 @@ deb: $(BUILD)/bin/memcached | $(call packages,deb)
 		$(addprefix $(PRISTINE)/,protocol_binary.h xxhash.h)
 	install -m 644 packaging/service/memcached.conf.default $(DEB_SHARE)
 	install -m 644 packaging/debian/*.service $(DEB_SHARE)/memcached.service
+ifneq ($(CROSS),)
+# This machine's dpkg does not know the sysroot's libraries, so their packages describe them.
+	sort -u $(SYSROOT)/var/lib/dpkg/shlibs >$(DEB_WORK)/debian/shlibs.local
+	ln -s $(SYSROOT)/usr/lib/$(CROSS) $(DEB_WORK)/libraries
+endif
 	cd $(DEB_WORK) && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign --no-pre-clean \
 		--no-check-builddeps --host-arch $(call DEB_ARCH,ARCH) >../log 2>&1 || \
 		{ tail -n 20 ../log >&2; exit 1; }

@@ -39,6 +39,7 @@ done
 mkdir -p "$root/var/lib/dpkg"
 for package in "$state"/archives/*.deb; do
     dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink --no-same-owner -C "$root"
+    dpkg-deb --info "$package" shlibs 2>/dev/null >>"$root/var/lib/dpkg/shlibs" || true
     dpkg-deb --field "$package" Package Version Architecture Provides Maintainer Description
     printf 'Status: install ok installed\n\n'
 done >"$root/var/lib/dpkg/status"
