@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -172,11 +173,14 @@ def test_the_cluster_keeps_serving_through_its_proxy(compose):
         assert min(held.values()) > 0
         for node in nodes:
             assert node_stats(node, "sdrob")["sdrob_backend"] in ("soft", "pku")
+        assert client.command(b"flush_all") == b"OK"
+        assert client.get_many(ITEMS) == {}
+        client.set_many(ITEMS)
 
         compose("kill", "node2")
-        assert len(client.get_many(ITEMS)) == len(ITEMS) - held["node2"]
-        client.set_many(ITEMS)
-        assert client.get_many(ITEMS) == ITEMS
+        replies = [client.command(b"touch %s 0" % key).split()[0] for key in ITEMS]
+        assert replies.count(b"SERVER_ERROR") == held["node2"]
+        assert replies.count(b"TOUCHED") == len(ITEMS) - held["node2"]
     assert compose.restarts("proxy") == 0
 
 
@@ -195,6 +199,7 @@ def test_the_image_looks_like_the_official_one():
     assert list(config["ExposedPorts"]) == ["11211/tcp"]
     identity = docker("run", "--rm", IMAGE, "id")
     assert identity.startswith("uid=11211(memcache) gid=11211(memcache)")
+    assert 'VERSION_ID="13"' in docker("run", "--rm", IMAGE, "cat", "/etc/os-release")
     usage = docker("run", "--rm", "--entrypoint=/entrypoint.sh", IMAGE, "-h")
     for feature in ("ext_path", "proxy_config", "--enable-sasl", "--enable-ssl", "sdrob_backend"):
         assert feature in usage
@@ -214,6 +219,42 @@ def test_flags_in_the_style_of_a_helm_chart(run):
     assert settings["maxbytes"] == str(128 << 20)
     assert settings["item_size_max"] == str(2 << 20)
     assert settings["num_threads"] == "2"
+
+
+@pytest.mark.parametrize("extended", [["--extended=modern,track_sizes"], ["-o", "modern"]])
+def test_the_arguments_of_the_loki_and_mimir_charts(run, extended):
+    _, port = run("-m 1024", *extended, "-I 5m", "-c 16384", "-v", "-u 11211")
+    with connect(port) as client:
+        client.set(b"chunk", b"x" * (4 << 20))
+        assert client.get(b"chunk") == b"x" * (4 << 20)
+
+
+@pytest.mark.parametrize("signal", ["SEGV", "ABRT", "USR2"])
+def test_a_confined_container_recovers_in_place(run, signal):
+    container, port = run()
+    with connect(port) as client:
+        client.set_many(ITEMS)
+        docker("kill", f"--signal={signal}", container)
+        logs = ["docker", "logs", container]
+        wait_for(
+            lambda: b'"sdrob_recovery"' in subprocess.run(logs, capture_output=True).stderr,
+            "a recovery",
+        )
+        assert client.get_many(ITEMS) == ITEMS
+    assert is_healthy(container)
+
+
+def test_a_confined_container_recovers_in_strict_mode_and_dumps_core(run):
+    if not Path("/proc/sys/kernel/core_pattern").read_text().startswith("core"):
+        pytest.skip("this kernel does not write core files into the working directory")
+    options = [*CONFINED, "--ulimit=core=-1", "--volume=/var/tmp", "--workdir=/var/tmp"]
+    container, port = run("-o", "sdrob_strict", options=options)
+    with connect(port) as client:
+        client.set_many(ITEMS)
+    docker("kill", "--signal=SEGV", container)
+    wait_for(lambda: docker("exec", container, "find", "-name", "core*", "-size", "+0"), "a core")
+    with connect(port) as client:
+        assert client.get_many(ITEMS) == ITEMS
 
 
 def test_sasl_works_with_the_libraries_in_the_image(run):
