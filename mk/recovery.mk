@@ -25,7 +25,8 @@ test-recovery-strict:
 	SDROB_STRICT=1 $(ON_SOFT) $(SERVER_PYTEST) --numprocesses 4 $(RECOVERY_SUITE)
 
 test-recovery-pku:
-	$(ON_PKU) $(SERVER_PYTEST) $(RECOVERY_SUITE) -k 'rehearsed or in_a_gate or overflow or in_flight'
+	$(ON_PKU) $(SERVER_PYTEST) $(RECOVERY_SUITE) \
+		-k 'in_a_gate or in_flight or (mc-worker and (overflow or runs_on or deadlock))'
 
 test-recovery-pku-all:
 	$(ON_PKU) $(SERVER_PYTEST) $(RECOVERY_SUITE)
