@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "root/base/fail.h"
-#include "root/base/hash_table.h"
+#include "root/base/worker.h"
 #include "root/base/thread.h"
 #include "root/recovery/arena.h"
 #include "root/recovery/lru.h"
@@ -18,7 +18,9 @@
 
 /* Slots that one thread checks before it takes the lock to file them, still in its cache. */
 #define BATCH 512
-#define LOOK_AHEAD 8
+#define CHAIN_DEPTH 3
+#define CACHE_LINE 64
+#define READ_AHEAD 4096
 
 #define KEPT_FLAGS (ITEM_CAS | ITEM_CHUNKED | ITEM_CFLAGS | ITEM_ACTIVE | ITEM_PRESERVE_FLAGS)
 
@@ -80,11 +82,33 @@ static bool file(item *it, uint32_t hv, int class_id) {
     return true;
 }
 
+/* Loads the start of each key's chain side by side, so that nobody waits for that under the lock.
+ * Without it, a link may still be the old image's, so it is checked. */
+static void prefetch_chains(const struct batch *batch) {
+    item *const *links[BATCH];
+    size_t count = batch->count;
+    for (size_t i = 0; i < count; i++)
+        links[i] = &lookup_hint.buckets[batch->hashes[i] & lookup_hint.mask];
+    for (int depth = 0; depth < CHAIN_DEPTH; depth++) {
+        size_t left = 0;
+        for (size_t i = 0; i < count; i++)
+            __builtin_prefetch(links[i]);
+        for (size_t i = 0; i < count; i++) {
+            item *next = __atomic_load_n(links[i], __ATOMIC_RELAXED);
+            if ((uintptr_t)next % _Alignof(item) == 0 && recovery_keeps(next) &&
+                recovery_keeps(next + 1)) {
+                __builtin_prefetch((char *)next + CACHE_LINE);
+                links[left++] = &next->h_next;
+            }
+        }
+        count = left;
+    }
+}
+
 static void file_batch(struct batch *batch) {
+    prefetch_chains(batch);
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < batch->count; i++) {
-        if (i + LOOK_AHEAD < batch->count)
-            hash_table_prefetch(batch->hashes[i + LOOK_AHEAD]);
         if (!file(batch->whole[i], batch->hashes[i], batch->class_id))
             release(batch->whole[i], batch->class_id);
     }
@@ -135,7 +159,11 @@ static void *examine_pages(void *unused) {
         size_t slots = (size_t)settings.slab_page_size / room;
         /* From the end, as upstream hands slots out, so that later items tend to come later. */
         while (slots-- > 0) {
-            examine(&batch, (item *)(arena_page(page) + slots * room), room);
+            char *slot = arena_page(page) + slots * room;
+            /* The CPU does not foresee a walk that goes down by slots and up within each. */
+            for (size_t at = 0; room <= READ_AHEAD && at < room; at += CACHE_LINE)
+                __builtin_prefetch(slot - READ_AHEAD + at);
+            examine(&batch, (item *)slot, room);
             if (slots % BATCH == 0)
                 file_batch(&batch);
         }

@@ -81,6 +81,7 @@ def _restarts(load: Load) -> Iterator[int]:
             fill(server, load)
             server.stop(signal.SIGUSR1)
         for _ in range(CYCLES):
+            time.sleep(1)  # Stock takes no file that was saved within the same second.
             port = free_port()
             reply = pool.submit(_first_reply, port)
             start = time.perf_counter_ns()
