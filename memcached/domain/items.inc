@@ -84,7 +84,11 @@ enum delta_result_type add_delta(LIBEVENT_THREAD *t, const char *key, const size
 
 item *item_alloc(const char *key, size_t nkey, client_flags_t flags, rel_time_t exptime,
                  int nbytes) {
-    return (item *)GATE_CALL(draft_alloc, key, nkey, flags, exptime, nbytes);
+    item *draft = (item *)GATE_CALL(draft_alloc, key, nkey, flags, exptime, nbytes);
+    item *const *bucket = current_exchange->lookahead->bucket;
+    if (bucket != NULL) /* The item that this may replace loads while the value is copied. */
+        prefetch_head(__atomic_load_n(bucket, __ATOMIC_RELAXED));
+    return draft;
 }
 
 bool item_size_ok(const size_t nkey, const client_flags_t flags, const int nbytes) {

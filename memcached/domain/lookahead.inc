@@ -35,6 +35,8 @@ struct lookahead {
         bool is_plain_get;
     } list; /* of keys. `end` is NULL unless the position is inside it */
 
+    item *const *bucket; /* of a key that came alone, or NULL */
+
     const struct guess *fetched; /* a gate has looked it up already, and found `item` */
     item *item;
 };
@@ -43,6 +45,7 @@ struct lookahead {
 static void lookahead_forget(struct lookahead *at) {
     at->taken = at->count = 0;
     at->position = at->list.end = NULL;
+    at->bucket = NULL;
     at->fetched = NULL;
 }
 
@@ -167,6 +170,15 @@ static const item *follow(const struct guess *guess, const item *it) {
     return next;
 }
 
+static item *const *bucket_of(const struct guess *guess) {
+    return &lookup_hint.buckets[MurmurHash3_x86_32(guess->key, guess->size) & lookup_hint.mask];
+}
+
+static void prefetch_head(const item *it) {
+    __builtin_prefetch(it);
+    __builtin_prefetch((const char *)it + sizeof(item) + CACHE_LINE / 2);
+}
+
 /* A prefetch that misses the TLB holds up what follows it, so each kind has a tight loop of its
  * own, in which those misses overlap too. */
 static __attribute__((noinline)) void prefetch_batch(const struct guess *batch, size_t count) {
@@ -174,17 +186,14 @@ static __attribute__((noinline)) void prefetch_batch(const struct guess *batch, 
     const item *items[BATCH];
     const struct guess *guesses[BATCH];
     for (size_t i = 0; i < count; i++) {
-        uint32_t hv = MurmurHash3_x86_32(batch[i].key, batch[i].size);
-        buckets[i] = &lookup_hint.buckets[hv & lookup_hint.mask];
+        buckets[i] = bucket_of(&batch[i]);
         guesses[i] = &batch[i];
     }
     for (size_t i = 0; i < count; i++)
         items[i] = __atomic_load_n(buckets[i], __ATOMIC_RELAXED);
     for (int depth = 0; depth < CHAIN_DEPTH && count > 0; depth++) {
-        for (size_t i = 0; i < count; i++) {
-            __builtin_prefetch(items[i]);
-            __builtin_prefetch((const char *)items[i] + sizeof(item) + CACHE_LINE / 2);
-        }
+        for (size_t i = 0; i < count; i++)
+            prefetch_head(items[i]);
         size_t left = 0;
         for (size_t i = 0; i < count; i++) {
             const item *next = is_readable(items[i]) ? follow(guesses[i], items[i]) : NULL;
@@ -206,8 +215,14 @@ static void guess_batch(struct lookahead *at, const conn *c) {
     at->taken = 0;
     at->count = count;
     /* The domain holds only the default hash function. */
-    if (PREFETCHES && count > 1 && settings.hash_algorithm[0] == 'm')
+    if (!PREFETCHES || count == 0 || settings.hash_algorithm[0] != 'm')
+        return;
+    if (count > 1) {
         prefetch_batch(at->batch, count);
+    } else { /* It has no others to wait beside, so it loads while it is parsed. */
+        at->bucket = bucket_of(at->batch);
+        __builtin_prefetch(at->bucket);
+    }
 }
 
 /* Each request starts one response, and so does each further key of a multi-get. Returns the guess

@@ -1,4 +1,4 @@
-"""Looking ahead, sending after the event and huge pages change no reply, and touch no other item."""
+"""Looking ahead, sending after the event and huge pages change no reply, and touch no other key."""
 
 import platform
 import re

@@ -57,7 +57,7 @@ void counters_collect(struct worker *w) {
     move(&to->get_cmds, &from->get_cmds);
     move(&to->get_misses, &from->get_misses);
     move(&to->bytes_read, &from->bytes_read);
-#define X(name) from->name |
+#define X(name) from->name | /* NOLINT(bugprone-macro-parentheses) */
     if ((RARE_COUNTERS 0) != 0)
         collect_rare(to, from);
 #undef X

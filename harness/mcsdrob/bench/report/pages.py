@@ -39,8 +39,8 @@ _COMPARED = (
 )
 _LARGE = (
     "100-byte values, uniform keys, one worker; raw/large.csv has the number of items, five "
-    "million by default. 5% of single requests are sets. Each key of a multi-get counts as a request. "
-    "Valkey takes part where it is installed."
+    "million by default. 5% of single requests are sets. Each key of a multi-get counts as a "
+    "request. Valkey takes part where it is installed."
 )
 _PAUSE = (
     "A recovery runs from SIGSEGV to the reply on a connection that was already open. Stock runs "
@@ -97,8 +97,8 @@ PAGES: dict[str, tuple[str, list[Section]]] = {
             Section("Small and large values", "", "sizes", tables.sizes),
             Section(
                 "The cost of each defence",
-                "CPU per request with the defence, over that without it; 1 KiB values. `+alone` has "
-                "neither recovery nor prefetching, so only its domains set it apart from `off`.",
+                "CPU per request with the defence, over that without it; 1 KiB values. `+alone` "
+                "has no recovery and no prefetching, so only its domains set it apart from `off`.",
                 "requests",
                 partial(tables.defences, stage="requests"),
             ),
