@@ -1,8 +1,11 @@
 /* Process-wide set-up, and the slabs' memory. */
 #include <libgen.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -31,6 +34,8 @@
 
 /* CPU time without progress. Between two steps of progress, honest code takes microseconds. */
 #define DEFAULT_TIME_LIMIT_MS 2000
+
+#define GLIBC_HEAP_SIZE ((rlim_t)64 << 20)
 
 #define REASON_SIZE 512
 
@@ -106,8 +111,21 @@ static void require_room_for_restart_file(const char *path) {
                       room >> 20, settings.maxbytes >> 20);
 }
 
+/* glibc gives each thread a heap that reserves 64 MiB, for as long as any address space is left.
+ * Under `ulimit -v` that leaves the slabs to chance, so the heaps get a quarter of what is spare.
+ */
+static void ration_address_space(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY ||
+        getenv("MALLOC_ARENA_MAX") != NULL)
+        return;
+    rlim_t spare = limit.rlim_cur - MIN(limit.rlim_cur, settings.maxbytes);
+    mallopt(M_ARENA_MAX, (int)(1 + spare / 4 / GLIBC_HEAP_SIZE));
+}
+
 void isolation_start(bool detaches) {
     log_open();
+    ration_address_space();
     if (settings.drop_privileges && (settings.proxy_enabled || settings.sasl))
         fail_to_start("drop_privileges forbids the sockets that %s opens",
                       settings.sasl ? "SASL" : "the proxy");
