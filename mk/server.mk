@@ -85,9 +85,11 @@ $(eval $(call domain_image,no-prefetch,pku,src,$(RELEASE) $(SDROB_PKU_CFLAGS) -D
 images = $(BUILD)/obj/domain/$(1)-soft.o $(if $(HAS_PKU),$(BUILD)/obj/domain/$(or $(2),$(1))-pku.o)
 WITHOUT_PKU_IMAGE := $(if $(HAS_PKU),,-Xlinker --defsym=domain_main_pku=domain_main_soft)
 
+ROOT_LDLIBS = $(SDROB_LDLIBS) -Wl,--wrap=luaL_loadfilex
+
 define link_isolated_server
 @$(CHECK_LAYERS) memcached/root/layers.txt -I memcached $(filter $(PRODUCT_ROOT) $(DEBUG_ROOT),$^)
-$(link_server) -flto-partition=one $(SDROB_LDLIBS) -Wl,--build-id $(LAYOUT) -T $(HOT_CODE) \
+$(link_server) -flto-partition=one $(ROOT_LDLIBS) -Wl,--build-id $(LAYOUT) -T $(HOT_CODE) \
 	$(WITHOUT_PKU_IMAGE)
 $(if $(HAS_PKU),@$(SDROB_INSPECT) --quiet $@)
 endef

@@ -66,6 +66,10 @@ bool recovery_has_listeners(void);
 /* recovery/files.c. Where to read a file from, and that it has been loaded without an error. */
 const char *recovery_file(const char *path);
 void recovery_keep_file(const char *path);
+void recovery_keep_lua_files(void);
+
+/* The first image's file, even if its name has since been removed. */
+int recovery_open_restart_file(void);
 
 /* recovery/journal.c */
 void recovery_stats(ADD_STAT add_stats, void *c);

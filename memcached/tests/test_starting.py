@@ -59,6 +59,13 @@ def test_within_a_limit_on_memory(start, program, limit):
     assert_serves(start(program, wrapper=["prlimit", limit], env={"MALLOC_ARENA_MAX": "1"}))
 
 
+def test_a_limit_on_address_space_leaves_room_for_the_items(start):
+    client = start(PRODUCT, "-m", "64", wrapper=["prlimit", "--as=314572800"]).connect()
+    items = {b"%d" % number: bytes(400_000) for number in range(100)}
+    client.set_many(items)
+    assert client.get_many(items) == items
+
+
 def test_under_the_emulator_that_docker_uses_for_foreign_images(start):
     defaults = {"SDROB_BACKEND": "", "SDROB_STRICT": ""}
     server = start(LAB, wrapper=[f"qemu-{platform.machine()}"], env=defaults)
@@ -124,7 +131,8 @@ def test_a_daemon_logs_to_a_file(detach, tmp_path):
 @pytest.mark.parametrize("how", [signal.SIGSEGV, signal.SIGUSR2], ids=["recovery", "upgrade"])
 def test_a_daemons_log_and_captures_outlast(detach, tmp_path, monkeypatch, how):
     monkeypatch.chdir(tmp_path)  # which the daemon leaves
-    _, address = detach("-o", "sdrob_log=log,sdrob_capture=captures")
+    no_streams = ["sh", "-c", 'exec "$@" <&- >&-', "sh"]
+    _, address = detach("-o", "sdrob_log=log,sdrob_capture=captures", wrapper=no_streams)
 
     def logged(event):
         return (tmp_path / "log").read_text().count(f'"sdrob_{event}"')

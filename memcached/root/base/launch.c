@@ -120,7 +120,16 @@ static void note_path(void) {
     free(folder);
 }
 
+/* No socket or file may take the number of a closed one: the log or -d would overwrite it. */
+static void open_standard_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+    }
+}
+
 void launch_begin(int argc, char **argv) {
+    open_standard_streams();
     arguments = freeze(NULL, argv + argc, argv, argc);
     char **others = environ;
     for (char **variable = environ; *variable != NULL; variable++) {
@@ -176,9 +185,10 @@ int launch_inherited(const char *name) {
 }
 
 int launch_open_once(const char *name, int (*open_anew)(void)) {
-    if (launch_inherited(name) < 0)
-        launch_bequeath(name, open_anew());
-    return launch_inherited(name);
+    int fd = launch_inherited(name);
+    if (fd < 0 && (fd = open_anew()) >= 0)
+        launch_bequeath(name, fd);
+    return fd;
 }
 
 bool launch_is_bequeathed(int fd) {

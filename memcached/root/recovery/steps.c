@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 
 #include "root/base/clock.h"
@@ -87,6 +88,8 @@ static const char *obstacle(void) {
         return "drop_privileges forbids execve";
     if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur != RLIM_INFINITY)
         return "ulimit -f limits the memory that would be kept";
+    if (getauxval(AT_BASE) == 0)
+        return "started through the dynamic loader, which hides the binary";
     if (access("/proc/self/exe", X_OK) != 0)
         return failure("/proc/self/exe cannot be run");
     if (settings.memory_file == NULL && !arena_reserve())

@@ -72,9 +72,6 @@ static int open_file(void) {
 void log_open(void) {
     /* Upstream does the same, but only after our first line. */
     signal(SIGPIPE, SIG_IGN);
-    /* If stderr is closed, a client's socket or the restart file must not take its number. */
-    while (fcntl(STDERR_FILENO, F_GETFD) < 0 && open("/dev/null", O_RDWR) >= 0) {
-    }
     if (options.log != NULL)
         log_fd = launch_open_once("LOG", open_file);
     if (options.log != NULL && launch_arrival() != ARRIVAL_FIRST)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from cache import ITEMS, assert_whole, filled
-from watched import PASSWORD, PRODUCT, USER, sasl_login, text_login
+from watched import PASSWORD, PRODUCT, STOCK, USER, sasl_login, text_login
 
 from mcsdrob.client import Client, Opcode, udp_command
 from mcsdrob.server import HOST, StartError, binary, build_dir, free_port, wait_for
@@ -164,6 +164,31 @@ def test_the_proxy_keeps_its_connections_tags_and_last_good_routes(start, tmp_pa
 
 
 @BOTH
+def test_what_lua_loads_by_itself_is_as_last_loaded(start, tmp_path, how):
+    back_end = start(STOCK)
+    routes = tmp_path / "routes.lua"
+    routes.write_text(
+        f'pools {{ main = {{ backends = {{ "{HOST}:{back_end.port}" }} }} }}\n'
+        'routes { default = route_direct { child = "main" } }\n'
+    )
+    server = start(PRODUCT, "-o", f"proxy_config=routelib,proxy_arg={routes}")
+    client = filled(server)
+    for harm in (lambda: routes.write_text("half edited ("), routes.unlink):
+        harm()
+        assert "refused" not in server.recover(how)
+        assert_whole(client)
+
+
+@BOTH
+def test_a_restart_file_that_was_removed_still_has_the_items(start, tmp_path, how):
+    server = start(PRODUCT, "-e", str(tmp_path / "memory"))
+    client = filled(server)
+    (tmp_path / "memory").unlink()
+    assert server.recover(how)["items_kept"] == len(ITEMS)
+    assert_whole(client)
+
+
+@BOTH
 def test_a_daemon_keeps_its_id_and_its_pid_file(tmp_path, how):
     port, pid_file = free_port(), tmp_path / "pid"
     command = [binary(PRODUCT), "-d", "-u", "root", "-l", HOST, "-p", str(port), "-P", pid_file]
@@ -189,6 +214,7 @@ def test_a_daemon_keeps_its_id_and_its_pid_file(tmp_path, how):
     [
         (("-o", "drop_privileges"), (), "drop_privileges forbids execve"),
         ((), ("prlimit", "--fsize=1000000"), "ulimit -f"),
+        ((), ("ld.so",), "started through the dynamic loader"),
     ],
 )
 def test_where_it_cannot_be_had_the_start_says_so(start, flags, wrapper, reason):
