@@ -49,7 +49,7 @@ def _run_pair(backend: str, names: tuple[str, str], cycle: int, *arguments: str)
 
 
 def _row(cycle: int, backend: str, subject: str, ours: str, plain: str) -> Row:
-    labels = {"cycle": cycle, "contender": backend, "subject": subject}
+    labels: Row = {"cycle": cycle, "contender": backend, "subject": subject}
     return {**labels, "ns": float(ours), "plain_ns": float(plain)}
 
 
