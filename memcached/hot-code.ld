@@ -14,7 +14,7 @@ SECTIONS {
     *(.text.gate_response_start* .text.enter_response_start* .text.response_commit)
     *(.text.resp_start .text.resp_allocate* .text.resp_clear .text.accept_p* .text.accept_read_*)
     *(.text.enter_item_get .text.gate_item_get .text.require_readable .text.item_lock)
-    *(.text.item_unlock .text.seal_close .text.do_item_get .text.assoc_find .text.do_item_bump)
+    *(.text.item_unlock .text.seal_close .text.close_seal_of .text.do_item_get .text.assoc_find .text.do_item_bump)
     *(.text.enter_finish .text.gate_finish .text.ledger_find_to_keep .text.counters_collect)
     *(.text.upstream_transmit .text.tcp_sendmsg .text.item_remove .text.do_item_remove)
 

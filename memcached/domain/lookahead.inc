@@ -13,6 +13,7 @@ enum {
     CHAIN_DEPTH = 4,   /* items */
     VALUE_HEAD = 1088, /* bytes of a value to prefetch; the CPU finds the rest by itself */
     CACHE_LINE = 64,
+    SMALL_CACHE = 8 << 20,
     LONGEST_HEAD = sizeof(item) + sizeof(uint64_t) + KEY_MAX_LENGTH,
 };
 
@@ -225,12 +226,27 @@ static void guess_batch(struct lookahead *at, const conn *c) {
     }
 }
 
+/* While all items fit the CPU's cache there is no wait to hide. On x86-64 a guess still pays for
+ * itself, by saving a gate. */
+static bool is_worth_guessing(void) {
+#ifdef __aarch64__
+    size_t size = __atomic_load_n(&lookup_hint.slabs_size, __ATOMIC_RELAXED);
+    return size == 0 || size > SMALL_CACHE;
+#else
+    return true;
+#endif
+}
+
 /* Each request starts one response, and so does each further key of a multi-get. Returns the guess
  * for this one, if there is any. */
 static const struct guess *look_ahead(struct lookahead *at, const conn *c) {
     bool is_new_request = c->rcurr != at->serving;
     at->serving = c->rcurr;
     at->fetched = NULL;
+    if (!is_worth_guessing()) {
+        lookahead_forget(at);
+        return NULL;
+    }
     if (is_new_request && (at->taken == at->count || at->batch[at->taken].request != c->rcurr)) {
         lookahead_forget(at);
         at->position = c->rcurr;

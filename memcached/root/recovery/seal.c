@@ -66,12 +66,15 @@ static uint64_t place_part(const item *it) {
     return digest(&offset, sizeof(offset), secret);
 }
 
-void seal_close(void) {
-    item *it = open_item;
-    if (likely(it == NULL))
-        return;
+/* Apart, so that a read, which has nothing to close, needs no stack frame. */
+static __attribute__((noinline)) void close_seal_of(item *it) {
     open_item = NULL;
     put_seal(it, seal_of(it) ^ header_part(it));
+}
+
+void seal_close(void) {
+    if (unlikely(open_item != NULL))
+        close_seal_of(open_item);
 }
 
 /* The value of an item on extstore is not here, and extstore starts empty. */
