@@ -1,6 +1,7 @@
 /* Preloaded into what run-target runs. With QEMU_PAGESIZE, QEMU reports larger pages but still
  * takes any multiple of 4 KiB. These refuse and round as a kernel with such pages would. */
 #include <errno.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -34,6 +35,13 @@ int madvise(void *addr, size_t len, int advice) {
 
 int munmap(void *addr, size_t len) {
     return on_pages(SYS_munmap, addr, len, 0);
+}
+
+/* The loader keeps the first thread in the rest of its last page. QEMU does not know that rest as
+ * writable, and would leave the parent's thread id there after a fork. */
+static __attribute__((constructor)) void claim_whole_page(void) {
+    if (getpagesize() > 4096)
+        mprotect((void *)(pthread_self() & -(uintptr_t)getpagesize()), 1, PROT_READ | PROT_WRITE);
 }
 
 void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset) {
