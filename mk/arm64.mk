@@ -93,6 +93,7 @@ test-arm64-native: $(ARM64_ROOT).stamp $(PRISTINE).stamp $(VENV)
 	BUILD=$(ARM64_ROOT)/src/build $(ARM64_PYTEST) $(ARM64_ESSENTIALS)
 
 bench-arm64: $(addprefix $(BUILD)/bin/,memcached memcached-stock)
-	@python3 -B -m mcsdrob.arm64.instructions
+	python3 -B -m mcsdrob.arm64.instructions
+	python3 -B -m mcsdrob.arm64.instructions --large
 
 endif

@@ -1,0 +1,1 @@
+"""What is measured for ARM64, under emulation."""
