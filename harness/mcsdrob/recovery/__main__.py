@@ -26,6 +26,9 @@ def _run(mode: Mode, count: int, first_seed: int, jobs: int) -> Counter[str]:
             for finished in as_completed(rounds):
                 total.update(finished.result())
                 print(f"{total['recoveries'] + total['upgrades']} of {count}", flush=True)
+        except Violation as violation:  # The rounds under way may take minutes more.
+            print(f"stopping: {str(violation).splitlines()[0]}", file=sys.stderr, flush=True)
+            raise
         finally:
             pool.shutdown(cancel_futures=True)
     return total
