@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <unwind.h>
 
 #include "base/backend.h"
 #include "base/lookup.h"
 #include "base/testing.h"
+#include "features/cxx_runtime.h"
 #include "features/pku/divert.h"
 #include "features/symbols.h"
 #include "monitor/handlers.h"
@@ -56,19 +56,6 @@ static void replace(const struct module *module, void **word, void *old, void *n
     pthread_mutex_unlock(&lock);
 }
 
-static _Unwind_Reason_Code stop_unwinding(struct _Unwind_Context *frame, void *unused) {
-    (void)frame;
-    (void)unused;
-    return _URC_END_OF_STACK;
-}
-
-/* libgcc fills in a table of its own when it first unwinds, which a domain could not. */
-static void prepare_unwinder(const struct module *module) {
-    __typeof__(_Unwind_Backtrace) *backtrace = dlsym(module->handle, "_Unwind_Backtrace");
-    if (backtrace != NULL)
-        backtrace(stop_unwinding, NULL);
-}
-
 /* An unbound call leads back into the module's own stubs. */
 static bool is_unbound(const struct module *module, const ElfW(Sym) * symbol, const void *target) {
     return rob_module_holds(module, target) && !rob_is_diversion(target) &&
@@ -92,7 +79,7 @@ static void bind_function(const struct module *module, const ElfW(Sym) * symbol,
         target = rob_divert(name, target, wrapper);
     replace(module, word, old, target);
     if (strcmp(name, "_Unwind_RaiseException") == 0)
-        prepare_unwinder(module);
+        rob_prepare_cxx(module);
 }
 
 /* The program has its own copy of each variable that it names in a library, made before this. */

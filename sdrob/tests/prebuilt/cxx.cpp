@@ -7,6 +7,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <unordered_map>
@@ -96,6 +97,18 @@ long cxx_containers(void *) {
     std::list<int> copy(first.begin(), first.end());
     std::function<size_t(int)> length = [names](int i) { return names.at(i)->size(); };
     REQUIRE(lists.size() == 10 && copy.front() == -990 && length(999) == 999);
+    return 0;
+}
+
+long cxx_string_streams(void *) {
+    std::ostringstream out;
+    out << "n " << 42 << ' ' << 2.5 << std::endl;
+    std::istringstream in(out.str());
+    std::string word;
+    int whole = 0;
+    double fraction = 0;
+    in >> word >> whole >> fraction;
+    REQUIRE(out.str() == "n 42 2.5\n" && word == "n" && whole == 42 && fraction == 2.5);
     return 0;
 }
 

@@ -11,6 +11,7 @@ extern "C" {
 long cxx_new_and_delete(void *owner);
 long cxx_new_without_room(void *unused);
 long cxx_containers(void *unused);
+long cxx_string_streams(void *unused);
 long cxx_catch(void *unused);
 long cxx_throw(void *unused);
 

@@ -34,6 +34,10 @@ TEST(containers_work, ON_PKU) {
     EQUAL(cxx_containers(NULL), 0);
 }
 
+TEST(string_streams_work, ON_PKU) {
+    EQUAL(call(cxx_string_streams, NULL), 0);
+}
+
 TEST(an_exception_is_caught_inside, ON_PKU) {
     EQUAL(call(cxx_catch, NULL), 0);
     EQUAL(cxx_catch(NULL), 0);

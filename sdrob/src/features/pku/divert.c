@@ -42,7 +42,7 @@ void *rob_wrapper_in(const struct module *module, const char *name) {
     bool serves_wrappers = rob_module_is_own(module) || rob_module_is_libc(module);
     if (serves_wrappers && !takes_block(name) && !gives_block(name))
         return NULL;
-    return sdrob_wrapper_for(name);
+    return sdrob_wrapper_for(strcmp(name, "__uselocale") == 0 ? "uselocale" : name); /* libstdc++ */
 }
 
 static void *code_of(size_t index) {
