@@ -5,7 +5,7 @@ INJECT := $(BUILD)/obj/inject
 INJECT_CC = $(CC) $(call OUR_FLAGS,src) $(DEBUG) $(SERVER_CFLAGS) $(STRICT_WARNINGS) -MD -MP -c
 INJECT_OBJECTS := $(addprefix $(INJECT)/,inject.o points.o corrupt.o targets.o veto.o \
 	faults-soft.o faults-pku.o)
-INJECT_WRAPS := sdrob_run sdrob_set_gates sdrob_gate sdrob_reserve do_item_get do_item_touch \
+INJECT_WRAPS := sdrob_hide sdrob_run sdrob_set_gates sdrob_gate sdrob_reserve do_item_get do_item_touch \
 	do_add_delta item_alloc slabs_adjust_mem_limit slabs_reassign
 AUDIT_OBJECTS := $(INJECT)/audit.o $(INJECT)/audit_slabs.o
 UPSTREAM_HEADERS := $(BUILD)/src.stamp $(CONFIG)/config.h
@@ -112,7 +112,7 @@ test-faults:
 	SDROB_BACKEND=soft $(CAMPAIGN_PYTEST) $(INJECTED_TESTS)
 
 test-faults-pku:
-	$(IN_GUEST) $(CAMPAIGN_PYTEST) $(INJECTED_TESTS)
+	$(IN_GUEST) $(CAMPAIGN_PYTEST) $(INJECTED_TESTS) memcached/tests/campaign/test_secrets.py
 
 test-fuzz:
 	$(CAMPAIGN_PYTEST) memcached/tests/campaign/test_fuzz.py \

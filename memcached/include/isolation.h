@@ -18,6 +18,9 @@ void isolation_start_worker(LIBEVENT_THREAD *thread);
 /* Handles one event in the worker's domain. False if the event is root's to handle. */
 bool isolation_drive(conn *c);
 
+/* Frees what root/base/desk.h keeps of a connection that has closed. */
+void isolation_forget_input(conn *c);
+
 bool isolation_refuses_peer(const struct sockaddr_storage *peer);
 void isolation_stats(ADD_STAT add_stats, void *c);
 

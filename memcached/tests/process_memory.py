@@ -26,7 +26,17 @@ def _resident_ranges(pid):
                 page += pages
 
 
-def holds(pid, needle):
+def places_of(pid, *needles):
+    pattern = re.compile(b"|".join(map(re.escape, needles)))
     with open(f"/proc/{pid}/mem", "rb") as memory:
-        ranges = _resident_ranges(pid)
-        return any(needle in os.pread(memory.fileno(), size, start) for start, size in ranges)
+        pieces = ((os.pread(memory.fileno(), size, at), at) for at, size in _resident_ranges(pid))
+        return [
+            at + match.start()
+            for piece, at in pieces
+            if any(needle in piece for needle in needles)
+            for match in pattern.finditer(piece)
+        ]
+
+
+def holds(pid, needle):
+    return bool(places_of(pid, needle))

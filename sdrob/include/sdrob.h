@@ -138,6 +138,9 @@ void sdrob_free(int udi, void *address);
 void *sdrob_reserve(int udi, size_t size);
 int sdrob_release(int data_udi, void *address);
 
+/* Root only. Passes a reservation that was made in a data domain on to another domain of root's. */
+int sdrob_transfer(void *address, int udi);
+
 /* Sets a child's rights on a data domain; 0 takes them away. A domain cannot give more than it
  * has. Root can always read and write a data domain. */
 int sdrob_dprotect(int udi, int data_udi, int protection);
@@ -196,6 +199,14 @@ typedef long (*sdrob_entry_fn)(void *arg);
  * The table is copied. */
 #define SDROB_MAX_ENTRIES 1024
 int sdrob_set_entries(int udi, const sdrob_entry_fn *entries, size_t count);
+
+/* Secrets */
+
+/* Root only. From now on no domain can read these whole pages of root's, which become writable; or
+ * the calling thread's stack, from the page below the caller's frame downwards. Root and gates use
+ * them as before. SDROB_ERR_UNSUPPORTED unless the back end is `pku`. */
+int sdrob_hide(void *address, size_t size);
+int sdrob_hide_stack(void);
 
 /* Grants */
 

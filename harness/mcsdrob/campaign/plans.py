@@ -42,7 +42,7 @@ class Plan(ctypes.Structure):
         ("vetoed", ctypes.c_uint32),
         ("breached", ctypes.c_uint32),
         ("target_changed", ctypes.c_uint32),
-        ("padding", ctypes.c_uint32),
+        ("rolled_back", ctypes.c_uint32),
     )
 
 

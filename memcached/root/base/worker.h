@@ -11,6 +11,7 @@
 enum {
     SLABS_DOMAIN = 1,
     HASH_TABLE_DOMAIN = 2,
+    INPUT_DOMAIN = 3, /* no worker has a right on it, so it needs no key */
     FIRST_WORKER_DOMAIN = 16
 };
 
@@ -67,6 +68,8 @@ struct worker {
     const char *request;    /* where the domain says that the latest request starts; unchecked */
     mc_resp *unfinished;    /* that request's first response, until it is sent */
     uint64_t classes_used;  /* slab classes whose counters the domain may have raised */
+    char *desk;             /* NULL unless secrets are hidden; see base/desk.h */
+    char *upstream_rbuf;    /* what rbuf was, while the input is on the desk */
     struct ledger ledger;
     int domain;
     long (*entry)(void *exchange);

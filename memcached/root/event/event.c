@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "root/base/check.h"
+#include "root/base/desk.h"
 #include "root/base/exports.h"
 #include "root/gates/gates.h"
 #include "root/gates/response.h"
@@ -40,7 +41,7 @@ static void copy_connection(conn *to, const conn *from) {
     memcpy((char *)to + rest, (const char *)from + rest, sizeof(conn) - rest);
 }
 
-static void begin(struct worker *w, conn *c) {
+static bool begin(struct worker *w, conn *c) {
     struct exchange *x = w->exchange;
     w->conn = c;
     w->unmet = settings.sasl || settings.auth_file != NULL ? LOGGED_IN : 0;
@@ -51,6 +52,8 @@ static void begin(struct worker *w, conn *c) {
     w->thread->cur_sfd = c->sfd;
     if (unlikely(IS_UDP(c->transport)))
         begin_datagram(w, c);
+    if (unlikely(!desk_lay(w)))
+        return false;
     if (unlikely(w->capture != NULL))
         capture_begin(w->capture, c);
     w->request = c->state == conn_nread ? NULL : c->rcurr;
@@ -74,6 +77,7 @@ static void begin(struct worker *w, conn *c) {
     x->has_first_response = x->has_first_read && x->first_read > 0 && !x->needs_login &&
                             c->protocol != negotiating_prot && c->resp == NULL &&
                             w->thread->open_bundle != NULL && gate_response_start(w);
+    return true;
 }
 
 /* A domain leaves an event's last replies queued, which saves a gate. */
@@ -84,7 +88,11 @@ static void send_last_replies(conn *c) {
         c->state = state;
 }
 
-static void end(const struct worker *w) {
+static void end(struct worker *w) {
+    if (unlikely(!desk_clear(w, false))) {
+        farewell_begin(w);
+        return;
+    }
     if (handed_off(w))
         return;
     send_last_replies(w->conn);
@@ -110,7 +118,10 @@ bool isolation_drive(conn *c) {
         return true;
     }
 
-    begin(w, c);
+    if (unlikely(!begin(w, c))) {
+        upstream_close(c);
+        return true;
+    }
     long unused;
     int result = sdrob_run(w->domain, w->entry, w->exchange, &unused);
     if (likely(result == SDROB_OK && (w->unmet & UNFINISHED)))

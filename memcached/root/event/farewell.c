@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "root/base/check.h"
+#include "root/base/desk.h"
 #include "root/base/exports.h"
 #include "root/gates/gates.h"
 
@@ -81,7 +82,9 @@ void farewell_begin(struct worker *w) {
     conn *c = w->conn;
     if (!handed_off(w))
         queue_error(w);
-    c->rbytes = c->rbuf_filled = 0;
+    c->rbytes = 0;
+    desk_clear(w, false);
+    c->rbuf_filled = 0;
     c->rcurr = c->rbuf;
     c->close_reason = ERROR_CLOSE;
     if (handed_off(w)) {

@@ -74,7 +74,8 @@ long gate_sasl_exchange(struct worker *w, bool first) {
     char mechanism[MAX_SASL_MECH_LEN + 1] = "";
     memcpy(mechanism, ITEM_key(draft), draft->nkey);
     unsigned size = draft->nbytes - 2;
-    const char *challenge = size > 0 ? ITEM_data(draft) : NULL;
+    const char *value = c->challenge != NULL ? c->challenge : ITEM_data(draft);
+    const char *challenge = size > 0 ? value : NULL;
     const char *reply = NULL;
     unsigned reply_size = 0;
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "root/base/check.h"
+#include "root/base/secrets.h"
 #include "root/gates/gates.h"
 #include "root/gates/ledger.h"
 
@@ -11,6 +12,18 @@ long gate_draft_fits(size_t key_size, client_flags_t flags, int size) {
     require(key_size > 0 && key_size <= KEY_MAX_LENGTH, "key empty or too long");
     require(size >= 2, "negative value length");
     return size <= settings.item_size_max && item_size_ok(key_size, flags, size);
+}
+
+/* A domain that lies about the command only spoils its own client's. */
+static bool hide_challenge(const struct worker *w, const item *it) {
+    conn *c = w->conn;
+    int command = w->exchange->conn.cmd;
+    bool is_challenge =
+        (command == PROTOCOL_BINARY_CMD_SASL_AUTH || command == PROTOCOL_BINARY_CMD_SASL_STEP) &&
+        !(it->it_flags & ITEM_CHUNKED) && !secrets_are_open();
+    secret_free(c->challenge);
+    c->challenge = is_challenge ? secret_malloc((size_t)it->nbytes) : NULL;
+    return !is_challenge || c->challenge != NULL;
 }
 
 item *gate_draft_alloc(struct worker *w, const char *key, size_t key_size, client_flags_t flags,
@@ -25,6 +38,10 @@ item *gate_draft_alloc(struct worker *w, const char *key, size_t key_size, clien
     item *it = item_alloc(key, key_size, flags, exptime, size);
     if (it == NULL)
         return NULL;
+    if (unlikely(settings.sasl) && !hide_challenge(w, it)) {
+        item_remove(it);
+        return NULL;
+    }
     ITEM_set_cas(it, 0);
     c->item = it;
     c->ritem = ITEM_data(it); /* for a chunked item, its first chunk */
@@ -34,8 +51,9 @@ item *gate_draft_alloc(struct worker *w, const char *key, size_t key_size, clien
 }
 
 static void require_draft(const conn *c, const item *it, int bytes_left) {
-    /* The position is NULL once a chunk could not be allocated. */
-    require(it != NULL && it == c->item && c->ritem != NULL, "not the new item");
+    /* The position is NULL once a chunk could not be allocated. A challenge is not in its item. */
+    require(it != NULL && it == c->item && c->ritem != NULL && c->challenge == NULL,
+            "not the new item");
     require(c->draft_left == bytes_left, "new item is not complete");
 }
 

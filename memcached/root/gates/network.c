@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "root/base/check.h"
+#include "root/base/desk.h"
 #include "root/gates/counters.h"
 #include "root/base/exports.h"
 #include "root/gates/gates.h"
@@ -26,7 +27,7 @@ static void show_buffer(const struct worker *w) {
 
 long gate_buffer_acquire(struct worker *w) {
     accept_read_position(w);
-    bool acquired = upstream_rbuf_alloc(w->conn);
+    bool acquired = upstream_rbuf_alloc(w->conn) && desk_lay(w);
     show_buffer(w);
     return acquired;
 }
@@ -53,9 +54,11 @@ long gate_buffer_grow(struct worker *w) {
         return true; /* its buffer already holds the largest datagram */
     if (c->rbuf_malloced) {
         require(c->rbytes == c->rsize, "read buffer is not full");
-        return double_buffer(c) ? (long)c->rbuf : 0;
+        bool doubled = desk_clear(w, true) && double_buffer(c);
+        return desk_lay(w) && doubled ? (long)c->rbuf : 0;
     }
-    bool switched = rbuf_switch_to_malloc(c);
+    bool switched = desk_clear(w, true) && rbuf_switch_to_malloc(c);
+    switched = desk_lay(w) && switched;
     if (switched)
         c->rbuf_filled = c->rbytes;
     show_buffer(w);
@@ -70,6 +73,12 @@ static bool is_for_draft(const conn *c, const char *to, size_t size) {
     require(!(draft->it_flags & ITEM_CHUNKED) && size <= (size_t)c->draft_left,
             "write past the end of a new item");
     return true;
+}
+
+/* Every domain can read the slabs, so a SASL challenge goes elsewhere. */
+static char *draft_storage(const conn *c) {
+    return unlikely(c->challenge != NULL) ? c->challenge + (c->ritem - ITEM_data((item *)c->item))
+                                          : c->ritem;
 }
 
 static void advance_draft(conn *c, size_t size) {
@@ -108,7 +117,7 @@ long gate_read(struct worker *w, char *to, size_t size) {
                 "write outside the read buffer and the new item");
         return read_into_buffer(w, to, size);
     }
-    long count = read_from_client(w, to, size);
+    long count = read_from_client(w, draft_storage(c), size);
     if (count > 0)
         advance_draft(c, count);
     return count;
@@ -183,7 +192,7 @@ long gate_copy(struct worker *w, char *to, const char *from, size_t size) {
     require(into_draft || in_read_buffer(c, to, size),
             "write outside the read buffer and the new item");
     require_readable(w, from, size);
-    memmove(to, from, size);
+    memmove(into_draft ? draft_storage(c) : to, from, size);
     if (into_draft)
         advance_draft(c, size);
     return 0;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "root/base/check.h"
+#include "root/base/desk.h"
 #include "root/base/exports.h"
 #include "root/base/fail.h"
 #include "root/recovery/digest.h"
@@ -147,8 +148,9 @@ static off_t input_offset(int fd) {
 }
 
 static void put_input(conn *c) {
-    uint64_t check = digest(c->rcurr, (size_t)c->rbytes, records[c->sfd].inode);
-    const struct iovec parts[] = {{&check, sizeof(check)}, {c->rcurr, (size_t)c->rbytes}};
+    char *input = desk_waiting_input(c);
+    uint64_t check = digest(input, (size_t)c->rbytes, records[c->sfd].inode);
+    const struct iovec parts[] = {{&check, sizeof(check)}, {input, (size_t)c->rbytes}};
     ssize_t size = (ssize_t)sizeof(check) + c->rbytes;
     if (size <= INPUT_ROOM && pwritev(handover_fd(), parts, 2, input_offset(c->sfd)) == size)
         note_rest(c, (uint32_t)c->rbytes);
@@ -162,9 +164,10 @@ static bool get_input(conn *c, size_t size) {
         c->rsize = (int)size;
     }
     uint64_t check = 0;
-    const struct iovec parts[] = {{&check, sizeof(check)}, {c->rbuf, size}};
-    if (c->rbuf == NULL || preadv(handover_fd(), parts, 2, input_offset(c->sfd)) < 0 ||
-        check != digest(c->rbuf, size, records[c->sfd].inode))
+    char *input = c->rbuf != NULL ? desk_room_for_input(c, size) : NULL;
+    const struct iovec parts[] = {{&check, sizeof(check)}, {input, size}};
+    if (input == NULL || preadv(handover_fd(), parts, 2, input_offset(c->sfd)) < 0 ||
+        check != digest(input, size, records[c->sfd].inode))
         return false;
     c->rcurr = c->rbuf;
     c->rbytes = c->rbuf_filled = (int)size;

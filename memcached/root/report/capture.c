@@ -11,6 +11,7 @@
 #include "root/base/fail.h"
 #include "root/base/launch.h"
 #include "root/base/options.h"
+#include "root/base/secrets.h"
 #include "root/base/thread.h"
 #include "root/report/json.h"
 #include "root/report/tally.h"
@@ -89,7 +90,7 @@ static void *store_files(void *unused) {
         struct iovec content = waiting[taken++ % MAX_WAITING];
         pthread_mutex_unlock(&lock);
         store(content);
-        free(content.iov_base);
+        secret_free(content.iov_base);
     }
     return unused;
 }
@@ -105,7 +106,7 @@ void capture_start(void) {
 }
 
 struct capture *capture_make(void) {
-    struct capture *capture = folder >= 0 ? malloc(sizeof(*capture)) : NULL;
+    struct capture *capture = folder >= 0 ? secret_malloc(sizeof(*capture)) : NULL;
     if (folder >= 0 && capture == NULL)
         fail_to_start("no memory for sdrob_capture");
     return capture;
@@ -159,7 +160,7 @@ void capture_save(struct capture *capture, const struct report *report) {
     json_number(&header, "item_size_max", settings.item_size_max);
     json_string(&header, "lacks", capture->lacks);
     json_number(&header, "size", capture->size);
-    char *content = json_end(&header) ? malloc(header.size + capture->size) : NULL;
+    char *content = json_end(&header) ? secret_malloc(header.size + capture->size) : NULL;
     if (content == NULL)
         return;
     memcpy(mempcpy(content, header.text, header.size), capture->input, capture->size);
@@ -168,7 +169,7 @@ void capture_save(struct capture *capture, const struct report *report) {
     if (queued - taken < MAX_WAITING)
         waiting[queued++ % MAX_WAITING] = (struct iovec){content, header.size + capture->size};
     else
-        free(content);
+        secret_free(content);
     pthread_cond_signal(&changed);
     pthread_mutex_unlock(&lock);
 }

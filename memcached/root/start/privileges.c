@@ -22,12 +22,17 @@ static int allow_tls(void *filter) {
     return ALLOW(write) | ALLOW(getpid) | ALLOW(getrandom) | allow_reading_files(filter);
 }
 
+/* Hidden memory grows, and a large block goes back to the system. */
+static int allow_secrets(void *filter) {
+    return ALLOW(mmap) | ALLOW(msync) | ALLOW(pkey_mprotect) | ALLOW(madvise);
+}
+
 int isolation_allow_for_worker(void *filter) {
     int failed = ALLOW(clock_gettime) | ALLOW(munlock) | ALLOW(pkey_mprotect) | ALLOW(sendto) |
                  ALLOW(shutdown) | ALLOW(sigaltstack) | ALLOW(timer_delete);
     /* A worker turns strict mode's filter off as it ends. */
     failed |= ALLOW_IF(prctl, SCMP_A0(SCMP_CMP_EQ, PR_SET_SYSCALL_USER_DISPATCH));
-    return failed | allow_tls(filter);
+    return failed | allow_secrets(filter) | allow_tls(filter);
 }
 
 int isolation_allow_for_main(void *filter) {
@@ -37,5 +42,5 @@ int isolation_allow_for_main(void *filter) {
         failed |= ALLOW(openat) | ALLOW(newfstatat);
     if (settings.auth_file != NULL) /* SIGHUP reloads it */
         failed |= allow_reading_files(filter);
-    return failed | allow_tls(filter);
+    return failed | allow_secrets(filter) | allow_tls(filter);
 }

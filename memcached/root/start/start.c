@@ -15,6 +15,8 @@
 #include "root/base/huge_pages.h"
 #include "root/base/launch.h"
 #include "root/base/options.h"
+#include "root/base/secret_users.h"
+#include "root/base/secrets.h"
 #include "root/base/worker.h"
 #include "root/recovery/arena.h"
 #include "root/recovery/steps.h"
@@ -144,6 +146,10 @@ void isolation_start(bool detaches) {
 
     must(sdrob_create(SLABS_DOMAIN, SDROB_DATA_DOMAIN));
     must(sdrob_create(HASH_TABLE_DOMAIN, SDROB_DATA_DOMAIN));
+    must(sdrob_create(INPUT_DOMAIN, SDROB_DATA_DOMAIN));
+    secrets_start();
+    if (settings.ssl_enabled && !secrets_are_open() && !secrets_include_tls())
+        log_notice("domains can read the TLS key: OpenSSL was in use before the server began");
     executable_locate();
     const char *no_recovery = recovery_decide();
     metrics_open();

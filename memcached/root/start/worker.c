@@ -1,8 +1,10 @@
 /* Setting up a worker's domain. */
+#include "root/base/secrets.h"
 #include "root/base/worker.h"
 
 #include <stdlib.h>
 
+#include "root/base/desk.h"
 #include "root/base/fail.h"
 #include "root/base/options.h"
 #include "root/gates/gates.h"
@@ -48,6 +50,11 @@ static void make_domain(LIBEVENT_THREAD *thread, long backend) {
     current_exchange = w->exchange = sdrob_reserve(w->domain, sizeof(*w->exchange));
     if (w->exchange == NULL)
         must(SDROB_ERR_NO_MEMORY);
+    if (!secrets_are_open()) {
+        w->desk = sdrob_reserve(INPUT_DOMAIN, DESK_SIZE);
+        must(w->desk != NULL ? sdrob_transfer(w->desk, w->domain) : SDROB_ERR_NO_MEMORY);
+    }
+    secrets_hide_stack();
     current_worker = w;
 }
 

@@ -94,6 +94,18 @@ int sdrob_release(int data_udi, void *address) {
     return SDROB_OK;
 }
 
+int sdrob_hide(void *address, size_t size) {
+    return SDROB_ERR_UNSUPPORTED;
+}
+
+int sdrob_hide_stack(void) {
+    return SDROB_ERR_UNSUPPORTED;
+}
+
+int sdrob_transfer(void *address, int udi) {
+    return SDROB_ERR_UNSUPPORTED;
+}
+
 void sdrob_progress(void) {}
 
 const char *sdrob_fallback_reason(void) {

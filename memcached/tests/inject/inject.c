@@ -76,6 +76,8 @@ static void *address_for(enum fault fault) {
         event.target = target_named(event.plan->target, current_worker, event.root_stack);
         event.target_before = *event.target;
         return event.target;
+    case FAULT_null_read: /* or of the address in `target` */
+        return (void *)strtoul(event.plan->target, NULL, 16);
     case FAULT_read_past_file:
         return target_past_file();
     case FAULT_call_into_root:
@@ -153,6 +155,15 @@ int __wrap_sdrob_set_gates(int udi, const sdrob_gate_fn *gates, size_t count) {
     return __real_sdrob_set_gates(udi, watched_gates, GATE_COUNT + 1);
 }
 
+int __real_sdrob_hide(void *address, size_t size);
+
+/* The server then goes on as it does on `soft`. */
+int __wrap_sdrob_hide(void *address, size_t size) {
+    const char *without = getenv("SDROB_TEST_WITHOUT");
+    bool is_off = without != NULL && strcmp(without, "hiding") == 0;
+    return is_off ? SDROB_ERR_UNSUPPORTED : __real_sdrob_hide(address, size);
+}
+
 static void begin(struct plan *plan, char *root_stack) {
     bool on_pku = sdrob_get(SDROB_SET_BACKEND) == SDROB_BACKEND_PKU;
     event.plan = plan;
@@ -194,6 +205,7 @@ int __wrap_sdrob_run(int udi, long (*function)(void *), void *arg, long *result)
     char on_root_stack = 0;
     begin(plan, &on_root_stack);
     int outcome = __real_sdrob_run(udi, function, arg, result);
+    plan->rolled_back = outcome > 0;
     end(plan);
     return outcome;
 }

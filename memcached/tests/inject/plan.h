@@ -26,7 +26,7 @@ struct plan {
     uint32_t vetoed;
     uint32_t breached;       /* an anonymous client got through a gate that needs a login */
     uint32_t target_changed; /* the store took effect */
-    uint32_t padding;
+    uint32_t rolled_back;    /* the last event was */
 };
 
 #define PORTS 65536

@@ -181,6 +181,18 @@ struct region *rob_region_map(struct domain *owner, size_t size, enum region_kin
     return region;
 }
 
+bool rob_region_move(struct region *region, struct domain *owner) {
+    pthread_mutex_lock(&rob_lock);
+    bool moved = protect_region(region, owner->tag, owner->closed);
+    if (moved) {
+        LIST_REMOVE(region, link);
+        LIST_INSERT_HEAD(&owner->regions, region, link);
+        region->owner = owner;
+    }
+    pthread_mutex_unlock(&rob_lock);
+    return moved;
+}
+
 void rob_region_forget(struct region *region) {
     pthread_mutex_lock(&rob_lock);
     publish(region, NULL);

@@ -23,6 +23,8 @@ void rob_zero_pages(void *base, size_t size);
  * storage shares granules with its neighbours, so it is left out of the table. */
 struct region *rob_region_add(struct domain *owner, char *base, size_t size, enum region_kind kind);
 struct region *rob_region_map(struct domain *owner, size_t size, enum region_kind kind);
+/* If it cannot have the new owner's protection, it stays with the old. */
+bool rob_region_move(struct region *region, struct domain *owner);
 void rob_region_forget(struct region *region);
 void rob_region_unmap(struct region *region);
 

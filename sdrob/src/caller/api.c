@@ -5,6 +5,7 @@
 #include "features/requests.h"
 #include "monitor/create.h"
 #include "monitor/entry.h"
+#include "monitor/hiding.h"
 #include "monitor/rights.h"
 #include "monitor/rollback.h"
 #include "own_frame.h"
@@ -63,6 +64,20 @@ void *sdrob_reserve(int udi, size_t size) {
 
 int sdrob_release(int udi, void *address) {
     return rob_self.in_domain ? SDROB_ERR_PERMISSION : rob_release(udi, address);
+}
+
+int sdrob_transfer(void *address, int udi) {
+    return rob_self.in_domain ? SDROB_ERR_PERMISSION : rob_transfer(address, udi);
+}
+
+int sdrob_hide(void *address, size_t size) {
+    int result = rob_self.in_domain ? SDROB_ERR_PERMISSION : rob_start();
+    return result == SDROB_OK ? rob_hide(address, size) : result;
+}
+
+int sdrob_hide_stack(void) {
+    int result = rob_self.in_domain ? SDROB_ERR_PERMISSION : rob_start();
+    return result == SDROB_OK ? rob_hide_stack() : result;
 }
 
 void sdrob_refuse(const char *reason) {

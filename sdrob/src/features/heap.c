@@ -320,18 +320,6 @@ void rob_heap_renew(struct domain *domain) {
     pthread_mutex_unlock(&rob_lock);
 }
 
-static bool move_pool(struct region *region, struct domain *owner) {
-    pthread_mutex_lock(&rob_lock);
-    bool protected = rob_protect(region->base, region->size,
-                                 owner->closed ? PROT_NONE : PROT_READ | PROT_WRITE, owner->tag);
-    LIST_REMOVE(region, link);
-    LIST_INSERT_HEAD(&owner->regions, region, link);
-    region->owner = owner;
-    region->kind = REGION_MERGED_POOL;
-    pthread_mutex_unlock(&rob_lock);
-    return protected;
-}
-
 static int adopt_pools(struct domain *parent, struct domain *child) {
     size_t count = domain_extras(child)->heap.count;
     if (domain_extras(parent)->heap_size + domain_extras(child)->heap_size >
@@ -346,7 +334,8 @@ static int adopt_pools(struct domain *parent, struct domain *child) {
         pools[i] = rob_region_of(domain_extras(child)->heap.pools[i].base);
     int result = as_error(tlsf_merge(&domain_extras(parent)->heap, &domain_extras(child)->heap));
     for (size_t i = 0; i < count && result == SDROB_OK; i++) {
-        if (!move_pool(pools[i], parent))
+        pools[i]->kind = REGION_MERGED_POOL;
+        if (!rob_region_move(pools[i], parent))
             abort(); /* the pool would stay open to the next holder of the child's key */
         domain_extras(parent)->heap_size += pools[i]->size;
     }

@@ -76,12 +76,16 @@ int rob_set_gates(int udi, const sdrob_gate_fn *gates, size_t count) {
     return SDROB_OK;
 }
 
+static bool is_open_to_root(const struct domain *domain) {
+    return domain->parent == NULL && !is_vault(domain);
+}
+
 /* The first pool is best, because it is in the window of the store checks. */
 int rob_reserve(int udi, size_t size, void **address) {
     struct domain *domain = rob_find(udi);
     if (domain == NULL)
         return SDROB_ERR_UNKNOWN_DOMAIN;
-    if (domain->parent != NULL || is_vault(domain))
+    if (!is_open_to_root(domain))
         return SDROB_ERR_PERMISSION;
     if (size == 0 || size > (size_t)1 << ADDRESS_BITS)
         return size == 0 ? SDROB_ERR_INVALID : SDROB_ERR_NO_MEMORY;
@@ -96,6 +100,18 @@ int rob_reserve(int udi, size_t size, void **address) {
         return SDROB_ERR_NO_MEMORY;
     *address = block->base;
     return SDROB_OK;
+}
+
+int rob_transfer(void *address, int udi) {
+    struct domain *domain = rob_find(udi);
+    struct region *block = rob_mapped_region_of(address);
+    if (domain == NULL)
+        return SDROB_ERR_UNKNOWN_DOMAIN;
+    if (block == NULL || block->kind != REGION_BLOCK || block->base != address)
+        return SDROB_ERR_CORRUPT;
+    if (!is_open_to_root(domain) || !is_open_to_root(block->owner))
+        return SDROB_ERR_PERMISSION;
+    return rob_region_move(block, domain) ? SDROB_OK : SDROB_ERR_NO_MEMORY;
 }
 
 int rob_release(int udi, void *address) {
