@@ -89,13 +89,8 @@ static void bind_copy(const struct module *module, const ElfW(Sym) * symbol, voi
 }
 
 static bool is_writable(const struct module *module, const void *word) {
-    for (size_t i = 0; i < module->info.dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &module->info.dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) &&
-            range_holds(rob_module_address(module, segment->p_vaddr), segment->p_memsz, word, 1))
-            return true;
-    }
-    return false;
+    const ElfW(Phdr) *segment = rob_module_segment_at(module, word);
+    return segment != NULL && (segment->p_flags & PF_W);
 }
 
 /* What lies in a domain's memory was bound before it came there, and is untrusted since. */

@@ -114,14 +114,18 @@ char *rob_module_address(const struct module *module, uintptr_t offset) {
     return as_pointer((long)(module->info.dlpi_addr + offset));
 }
 
-bool rob_module_holds(const struct module *module, const void *address) {
+const ElfW(Phdr) * rob_module_segment_at(const struct module *module, const void *address) {
     for (size_t i = 0; i < module->info.dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->info.dlpi_phdr[i];
         if (segment->p_type == PT_LOAD &&
             range_holds(rob_module_address(module, segment->p_vaddr), segment->p_memsz, address, 1))
-            return true;
+            return segment;
     }
-    return false;
+    return NULL;
+}
+
+bool rob_module_holds(const struct module *module, const void *address) {
+    return rob_module_segment_at(module, address) != NULL;
 }
 
 bool rob_module_is_program(const struct module *module) {

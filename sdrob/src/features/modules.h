@@ -34,6 +34,8 @@ bool rob_module_is_loader(const struct module *module);
 bool rob_module_is_own(const struct module *module);
 
 char *rob_module_address(const struct module *module, uintptr_t offset);
+/* The loaded one that holds the address, or NULL. */
+const ElfW(Phdr) * rob_module_segment_at(const struct module *module, const void *address);
 /* The first of that type, or an empty one. */
 ElfW(Phdr) rob_module_segment(const struct module *module, unsigned type);
 /* Whether the loader has made the address read-only after relocating it. */

@@ -4,12 +4,12 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/state.h"
+#include "features/symbols.h"
 #if HAS_PKU
 #include "pku/call_site.h"
 #include "pku/unwind.h"
@@ -18,70 +18,38 @@
 #define DEEPEST 64
 #define WRAPPER "sdrob_libc_"
 
-/* A loaded object, by one of its executable segments. */
+/* One of a module's executable segments. */
 struct code {
     const char *base;
     size_t size;
-    uintptr_t bias;
-    const ElfW(Dyn) * dynamic;
-    const void *frames; /* .eh_frame_hdr */
+    struct module module;
 };
-
-static int find_segment(struct dl_phdr_info *object, size_t size, void *in_and_out) {
-    (void)size;
-    struct code *wanted = in_and_out, found = {.bias = object->dlpi_addr};
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        const char *base = as_pointer((long)(object->dlpi_addr + segment->p_vaddr));
-        if (segment->p_type == PT_DYNAMIC)
-            found.dynamic = (const void *)base;
-        if (segment->p_type == PT_GNU_EH_FRAME)
-            found.frames = base;
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-            range_holds(base, segment->p_memsz, wanted->base, 1)) {
-            found.base = base;
-            found.size = segment->p_memsz;
-        }
-    }
-    if (found.base == NULL || found.dynamic == NULL)
-        return 0;
-    *wanted = found;
-    return 1;
-}
 
 /* The size is 0 if the address is not code. */
 static struct code code_at(const void *address) {
-    struct code code = {.base = address};
-    dl_iterate_phdr(find_segment, &code);
+    struct code code = {0};
+    const ElfW(Phdr) *segment =
+        rob_module_at(address, &code.module) ? rob_module_segment_at(&code.module, address) : NULL;
+    if (segment != NULL && (segment->p_flags & PF_X)) {
+        code.base = rob_module_address(&code.module, segment->p_vaddr);
+        code.size = segment->p_memsz;
+    }
     return code;
-}
-
-static uintptr_t dynamic_value(const struct code *code, long tag) {
-    for (const ElfW(Dyn) *entry = code->dynamic; entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == tag)
-            return entry->d_un.d_val;
-    return 0;
-}
-
-/* The loader adds the bias only where it can write. */
-static const void *dynamic_table(const struct code *code, long tag) {
-    uintptr_t address = dynamic_value(code, tag);
-    return as_pointer((long)(address < code->bias ? address + code->bias : address));
 }
 
 /* The import that is bound at `slot`, or if that is NULL, to `target`. */
 static const char *import_name(const struct code *code, const void *slot, const void *target) {
     static const long tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
-    const ElfW(Sym) *symbols = dynamic_table(code, DT_SYMTAB);
+    const ElfW(Sym) *symbols = rob_module_table(&code->module, DT_SYMTAB);
     for (size_t t = 0; t < COUNT(tables); t++) {
-        const ElfW(Rela) *entry = dynamic_table(code, tables[t][0]);
-        for (size_t left = dynamic_value(code, tables[t][1]) / sizeof *entry; left > 0;
+        const ElfW(Rela) *entry = rob_module_table(&code->module, tables[t][0]);
+        for (size_t left = rob_module_value(&code->module, tables[t][1]) / sizeof *entry; left > 0;
              left--, entry++) {
             const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(entry->r_info)];
-            const void *const *at = as_pointer((long)(code->bias + entry->r_offset));
+            const void *const *at = (void *)rob_module_address(&code->module, entry->r_offset);
             if (symbol->st_name != 0 && ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT &&
                 (slot != NULL ? at == slot : *at == target))
-                return (const char *)dynamic_table(code, DT_STRTAB) + symbol->st_name;
+                return rob_symbol_name(&code->module, symbol);
         }
     }
     return NULL;
@@ -91,10 +59,12 @@ static const char *import_name(const struct code *code, const void *slot, const 
 /* The function through which the code at `place` was entered from outside libc. */
 static const char *call_into(const struct code *libc, struct place place) {
     const void *outermost = NULL;
+    const void *frames = rob_module_address(
+        &libc->module, rob_module_segment(&libc->module, PT_GNU_EH_FRAME).p_vaddr);
     for (int depth = 0; range_holds(libc->base, libc->size, place.pc, 1); depth++) {
         outermost = (const char *)place.pc - (depth > 0);
         if (depth == DEEPEST ||
-            !rob_leave_frame(&place, outermost, libc->frames, rob_self.current->stack))
+            !rob_leave_frame(&place, outermost, frames, rob_self.current->stack))
             return NULL;
     }
     struct code caller = code_at(place.pc);
