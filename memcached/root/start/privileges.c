@@ -24,7 +24,7 @@ static int allow_tls(void *filter) {
 
 /* Hidden memory grows, and a large block goes back to the system. */
 static int allow_secrets(void *filter) {
-    return ALLOW(mmap) | ALLOW(msync) | ALLOW(pkey_mprotect) | ALLOW(madvise);
+    return ALLOW(msync) | ALLOW(pkey_mprotect) | ALLOW(madvise);
 }
 
 int isolation_allow_for_worker(void *filter) {
