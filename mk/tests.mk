@@ -53,6 +53,8 @@ PKU_ESSENTIALS := \
 	test_transports.py::test_tls[rollback] \
 	test_features.py::test_drop_privileges[rollback] \
 	test_options.py::test_strict_mode_serves_and_rolls_back \
+	test_options.py::test_auto_with_more_workers_than_keys_is_soft_and_says_why \
+	test_reporting.py::test_a_smashed_stack_has_a_backtrace \
 	test_reporting.py::test_stats_count_by_cause_and_give_latencies
 
 test-server-pku:
