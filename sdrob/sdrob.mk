@@ -75,4 +75,4 @@ $(SDROB_SHARED_LIB): $(LIB_OBJECTS) sdrob/sdrob.map
 .PHONY: lib
 lib: $(SDROB_LIB) $(SDROB_SHARED_LIB)
 
-lint: LINT_FLAGS += $(LIB_INCLUDES) -Isdrob/src/base -Isdrob/src/arch/x86_64/pku
+lint: LINT_FLAGS += $(LIB_INCLUDES) -Isdrob/src/base -iquote sdrob/src/arch/x86_64/pku

@@ -1,4 +1,4 @@
-"""Arms faults through the file that memcached-inject maps; memcached/tests/inject/plan.h describes it."""
+"""Arms faults through the file that memcached-inject maps: see memcached/tests/inject/plan.h."""
 
 import contextlib
 import ctypes

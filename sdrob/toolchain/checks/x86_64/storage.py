@@ -47,7 +47,7 @@ def _without_tls_get_addr(statements: list[Statement]) -> list[Statement]:
 
 
 def _guarded_statics(statements: list[Statement]) -> dict[str, tuple[str, int]]:
-    """Each static's guard, and its size in whole pages. The two names differ only in their start."""
+    """Each static's guard, whose name has the same end, and its size in whole pages."""
     sizes, thread_locals = {}, set()
     for statement, section, _ in with_sections(statements):
         if statement.name in (".size", ".comm") and statement.rest.startswith("_Z"):
