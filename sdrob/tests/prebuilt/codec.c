@@ -46,7 +46,7 @@ long codec_look_up(void *wild) {
     if (table == NULL)
         table = memset(codec_allocate(TABLE_SIZE), 1, TABLE_SIZE);
     char *input = memset(codec_allocate(TABLE_SIZE), 'A', TABLE_SIZE);
-    long answer = ((volatile char *)table)[TABLE_SIZE / 2];
+    long answer = ((volatile unsigned char *)table)[TABLE_SIZE / 2];
     if (wild != NULL)
         *(volatile char *)wild = 1;
     release(input);

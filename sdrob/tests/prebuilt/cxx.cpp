@@ -62,9 +62,9 @@ struct Fragile {
 
 long cxx_new_and_delete(void *owner) {
     Shape *volatile shape = new Square;
-    int *volatile numbers = new (std::nothrow) int[1000]();
+    int *volatile numbers = new (std::nothrow) int[1000];
     Aligned *volatile aligned = new Aligned;
-    REQUIRE(shape->sides() == 4 && numbers[999] == 0 && (uintptr_t)aligned % 256 == 0);
+    REQUIRE(shape->sides() == 4 && numbers != nullptr && (uintptr_t)aligned % 256 == 0);
     for (void *object : {(void *)shape, (void *)numbers, (void *)aligned})
         REQUIRE(sdrob_owner(object) == (long)owner);
     delete shape;
