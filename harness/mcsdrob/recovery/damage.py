@@ -4,7 +4,7 @@ import mmap
 import random
 import re
 
-from mcsdrob.recovery.process import HANDOVER, SLABS, written_parts
+from mcsdrob.recovery.process import HANDOVER, SLABS, footprint, written_parts
 
 _ITEM_HEADER = 56  # with the CAS id
 _MODEL_KEY = re.compile(rb"model:")  # also of items that were deleted or replaced
@@ -42,6 +42,8 @@ def _junk(choices: random.Random, memory: mmap.mmap, place: int, elsewhere: int)
 def overwrite(pid: int, choices: random.Random) -> int:
     """Returns the number of writes. The server must be stopped."""
     counts = {SLABS: choices.randint(1, 20), HANDOVER: choices.choice([0, 0, 1, 1, 2, 4])}
+    if footprint(pid)["slab memory"] == 0:  # Nothing was stored since an empty start.
+        del counts[SLABS]
     for name, count in counts.items():
         with written_parts(pid, name) as (memory, parts):
             for _ in range(count):
