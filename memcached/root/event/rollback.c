@@ -56,6 +56,7 @@ void roll_back(struct worker *w, int result) {
         report.peer.sin6_family = AF_UNIX;
 
     ledger_roll_back(w);
+    w->conn->cas = 0; /* or upstream gives this id to the next client's first set */
     /* Before the close, or the client could reconnect ahead of its ban. */
     if (IS_TCP(c->transport))
         offenders_note(&report.peer);
