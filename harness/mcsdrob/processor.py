@@ -4,7 +4,7 @@ import os
 import platform
 
 # make says so, since in a cross build that is not this machine's.
-IS_X86_64 = os.environ.get("TARGET_ARCH", platform.machine()) == "x86_64"
+IS_X86_64 = os.environ.get("SDROB_ARCH", platform.machine()) == "x86_64"
 HAS_STRICT_MODE = IS_X86_64
 
 # What to put before a built program, to run it.

@@ -2,7 +2,7 @@
 # Usage: run.sh [--both-kernels] PROGRAM...
 # Runs the runtime's test programs on soft, and on pku where there are protection keys: in one boot
 # of the guest, or with --both-kernels in one boot of each of its kernels. Programs for another
-# TARGET_ARCH than x86_64 have no pku, and RUN_TARGET is put before each.
+# SDROB_ARCH than x86_64 have no pku, and RUN_TARGET is put before each.
 set -u
 
 if [ "$1" = --here ]; then
@@ -22,7 +22,7 @@ if [ "$1" = --both-kernels ]; then
     shift
 fi
 
-[ "${TARGET_ARCH:-$(uname -m)}" = x86_64 ] || guests=()
+[ "${SDROB_ARCH:-$(uname -m)}" = x86_64 ] || guests=()
 
 unset "${!SDROB_@}"
 log=$(dirname "$1")/results.log

@@ -34,7 +34,7 @@ endif
 HAS_PKU := $(filter x86_64,$(ARCH))
 
 # For the tests.
-export TARGET_ARCH := $(ARCH)
+export SDROB_ARCH := $(ARCH)
 export RUN_TARGET
 
 # $(call compiler,gcc|clang FLAGS...): that command, for the processor.
