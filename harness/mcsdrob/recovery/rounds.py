@@ -77,7 +77,9 @@ class Round:
 
     def run(self, count: int) -> None:
         self._calm_turn()
-        self._turn_of_mode()
+        # A signal that finds its thread in a domain gives a rollback, and no new image.
+        while self.tally["recoveries"] + self.tally["upgrades"] == 0:
+            self._turn_of_mode()
         self._calm_turn()
         before = process.footprint(self.server.pid)
         while self.tally["recoveries"] + self.tally["upgrades"] < count - 1:

@@ -8,6 +8,7 @@
 
 #include "root/base/clock.h"
 #include "root/base/options.h"
+#include "root/base/worker.h"
 #include "root/recovery/backtrace.h"
 #include "root/recovery/estate.h"
 #include "root/recovery/handover.h"
@@ -66,7 +67,8 @@ void *__wrap_handover_map(int fd, off_t offset, size_t size) {
 }
 
 item **__wrap_isolation_alloc_hash_table(size_t count) {
-    return (item **)memset((void *)buckets, 0, sizeof(buckets));
+    lookup_hint.mask = count - 1;
+    return lookup_hint.buckets = (item **)memset((void *)buckets, 0, sizeof(buckets));
 }
 
 /* The control: with every seal believed, the fuzzer must find a wrong item. */

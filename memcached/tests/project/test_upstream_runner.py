@@ -10,7 +10,9 @@ from mcsdrob.server import build_dir
 
 PRELUDE = 'use Test::More; use lib "t/lib"; use MemcachedTest;\n'
 SERVED = 'my $server = new_memcached(); mem_get_is($server->sock, "key", undef);'
-LONG_GET = r'my $s = $server->sock; print $s "get " . "k " x 300000 . "\r\n"; <$s>; sleep(1);'
+# Skipping the spaces is one long step without progress.
+LONG_GET = r"""$SIG{PIPE} = "IGNORE"; my $s = $server->sock;
+    print $s "get k" . " " x 100_000_000 . "k\r\n"; <$s>; sleep(1);"""
 
 
 @pytest.fixture
