@@ -86,6 +86,7 @@ static void toil(void) {
 
 static void commit(const char *deed) {
     static int *volatile nowhere;
+    static char *volatile block;
     if (strcmp(deed, "segv") == 0)
         *nowhere = 1; /* NOLINT(clang-analyzer-core.NullDereference) */
     else if (strcmp(deed, "overflow") == 0)
@@ -97,7 +98,7 @@ static void commit(const char *deed) {
     else if (strcmp(deed, "flood_stack") == 0)
         flood(__builtin_frame_address(0));
     else if (strcmp(deed, "flood_heap") == 0)
-        flood(malloc(32)); /* NOLINT(clang-analyzer-unix.Malloc) */
+        flood((block = malloc(32)));
     else if (strcmp(deed, "flood_globals") == 0)
         flood_globals();
     else if (strcmp(deed, "toil") == 0)

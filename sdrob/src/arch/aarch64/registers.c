@@ -16,7 +16,8 @@ static_assert(offsetof(struct context, entered_inline) == CONTEXT_INLINE, "layou
 static_assert(offsetof(struct callout, self) == CALLOUT_THREAD, "layout.h");
 static_assert(offsetof(struct callout, sp) == CALLOUT_SP, "layout.h");
 static_assert(sizeof(struct callout) == CALLOUT_SIZE, "layout.h");
-static_assert(SDROB_ERR_STATE - ERR_STATE == 0, "layout.h");
+/* NOLINTNEXTLINE(misc-redundant-expression): that they are equal is the point */
+static_assert(SDROB_ERR_STATE == ERR_STATE, "layout.h");
 static_assert(sizeof(struct sdrob_checks) == 48, "SET_CHECKS copies three vectors");
 
 #define FRAME_POINTER 29

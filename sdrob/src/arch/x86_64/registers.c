@@ -19,7 +19,8 @@ static_assert(offsetof(struct context, stack_top) == CONTEXT_STACK_TOP, "layout.
 static_assert(offsetof(struct context, gates) == CONTEXT_GATES, "layout.h");
 static_assert(offsetof(struct context, gate_count) == CONTEXT_GATE_COUNT, "layout.h");
 static_assert(offsetof(struct context, entered_inline) == CONTEXT_INLINE, "layout.h");
-static_assert(SDROB_ERR_STATE - ERR_STATE == 0, "layout.h");
+/* NOLINTNEXTLINE(misc-redundant-expression): that they are equal is the point */
+static_assert(SDROB_ERR_STATE == ERR_STATE, "layout.h");
 static_assert(sizeof(struct sdrob_checks) == 48, "SET_CHECKS copies three vectors");
 
 #define USER_CS 0x33

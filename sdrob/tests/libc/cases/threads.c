@@ -35,8 +35,10 @@ static void announce(void) {
 
 SAME(once_and_keys) {
     pthread_once_t once = PTHREAD_ONCE_INIT;
+    /* NOLINTBEGIN(clang-analyzer-unix.API): a domain cannot write a static one */
     SAY_RESULT(pthread_once(&once, announce));
     SAY_RESULT(pthread_once(&once, announce));
+    /* NOLINTEND(clang-analyzer-unix.API) */
     for (int i = 0; i < 200; i++) {
         pthread_key_t a, b;
         SAY_RESULT(pthread_key_create(&a, NULL) + pthread_key_create(&b, NULL));
