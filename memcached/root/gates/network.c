@@ -110,8 +110,15 @@ long read_into_buffer(struct worker *w, char *to, size_t size) {
     return count;
 }
 
+/* Only gate_read_datagram learns who sent a datagram. Bytes read before it would be answered to
+ * the previous sender. */
+static void require_sender(const conn *c) {
+    require(!IS_UDP(c->transport) || c->rbuf_filled > 0, "read before the datagram");
+}
+
 long gate_read(struct worker *w, char *to, size_t size) {
     conn *c = w->conn;
+    require_sender(c);
     if (!is_for_draft(c, to, size)) {
         require(in_read_buffer(c, to, 0) && within(to, size, c->rbuf, c->rsize),
                 "write outside the read buffer and the new item");
@@ -164,6 +171,7 @@ long gate_read_chunks(struct worker *w) {
     conn *c = w->conn;
     conn *copy = &w->exchange->conn;
     const item *draft = c->item;
+    require_sender(c);
     accept_protocol(w);
     accept_read_position(w);
     require(draft != NULL && (draft->it_flags & ITEM_CHUNKED) && c->ritem != NULL,

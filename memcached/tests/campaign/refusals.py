@@ -55,9 +55,10 @@ class Case(NamedTuple):
     steps: bytes
     configuration: str = PLAIN
     request: bytes = b"mn\r\n"
+    datagram: bool = False
 
     def script(self):
-        return script(self.request, self.steps)
+        return script(self.request, self.steps, datagram=self.datagram)
 
 
 def setting(name, value):
@@ -93,6 +94,8 @@ NETWORK = [
     Case("write outside the read buffer and the new item", READ + call("read", "root", 1)),
     Case("write outside the read buffer and the new item", READ + call("copy", "root", "key", 1)),
     Case("not a datagram socket", call("read_datagram")),
+    Case("read before the datagram", READ, datagram=True),
+    Case("read before the datagram", draft(20_000) + call("read_chunks"), datagram=True),
     Case("no chunked item to fill", draft(4) + call("read_chunks")),
     Case(
         "wrong length for a chunked item", draft(20_000) + assign(rlbytes=1) + call("read_chunks")
