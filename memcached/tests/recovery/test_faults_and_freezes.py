@@ -78,11 +78,9 @@ def test_a_copy_that_runs_on_until_it_faults(start_sabotaged, saboteur, thread, 
     server = start_sabotaged()
     client = filled(server)
     # A flood can keep the handler from waiting for the worker, so the last event must be over.
-    victim = server.connect()
-    assert victim.command(b"mn") == b"MN"
+    assert server.connect().command(b"mn") == b"MN"
     saboteur.order(f"flood_{memory}", thread)
-    with contextlib.suppress(ConnectionError):
-        victim.send(b"get key1\r\n")
+    provoke(server)
     assert server.await_recovery()["items_kept"] == len(ITEMS)
     assert_whole(client)
 
