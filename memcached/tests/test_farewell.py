@@ -37,6 +37,20 @@ def test_a_binary_error_names_its_request(start, bad, flags):
     assert received == binary_error(bad)
 
 
+def test_a_cas_id_is_not_left_to_the_next_client(start):
+    """A binary set leaves its id in the connection, which upstream then reuses."""
+    server = start(LAB, "-t", "1")
+    observer = server.connect()
+    open_connections = observer.stats()["curr_connections"]
+    client = server.connect()
+    client.send(binary_request(Opcode.SET, b"first", bytes(8), b"1"))
+    (first_id,) = struct.unpack(">16xQ", client.read(24))
+    server.fault(NEGATIVE_LENGTH, client)
+    wait_for(lambda: observer.stats()["curr_connections"] == open_connections, "the close")
+    server.connect().set(b"next", b"1")
+    assert observer.command(b"mg next c") == b"HD c%d" % (first_id + 1)
+
+
 def test_a_client_that_has_not_logged_in_gets_the_error(start, authfile):
     server = start(LAB, "-Y", authfile, login=text_login)
     stranger = server.connect(anonymous=True)
