@@ -31,7 +31,7 @@ $(CARELESS)/careless.o: memcached/tests/campaign/careless.c $(UPSTREAM_HEADERS)
 $(BUILD)/bin/memcached-careless: $(call objects,product) $(call images,product) $(SDROB_CORE_LIB) \
 		$(filter-out $(addprefix %/recovery/,$(CAREFUL_UNITS)),$(PRODUCT_ROOT)) \
 		$(addprefix $(CARELESS)/,$(CAREFUL_UNITS) careless.o)
-	$(link_server) $(ROOT_LDLIBS) $(WITHOUT_PKU_IMAGE)
+	$(link_server) -flto-partition=one $(ROOT_LDLIBS) $(WITHOUT_PKU_IMAGE)
 
 -include $(wildcard $(CARELESS)/*.d)
 
