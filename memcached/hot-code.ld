@@ -12,9 +12,9 @@ SECTIONS {
 
     /* A get's gates, and its reply */
     *(.text.gate_response_start* .text.enter_response_start* .text.response_commit)
-    *(.text.resp_start .text.resp_allocate* .text.resp_clear .text.accept_p* .text.accept_read_*)
+    *(.text.resp_start .text.resp_allocate* .text.accept_p* .text.accept_read_*)
     *(.text.enter_item_get .text.gate_item_get .text.require_readable .text.item_lock)
-    *(.text.item_unlock .text.seal_close .text.close_seal_of .text.do_item_get .text.assoc_find .text.do_item_bump)
+    *(.text.item_unlock .text.do_item_get .text.assoc_find .text.do_item_bump)
     *(.text.enter_finish .text.gate_finish .text.ledger_find_to_keep .text.counters_collect)
     *(.text.upstream_transmit .text.tcp_sendmsg .text.item_remove .text.do_item_remove)
 
@@ -22,7 +22,7 @@ SECTIONS {
     *(.text.domain_main_* .text.serve .text.drive_machine .text.read_through_gate)
     *(.text.try_read_command_ascii)
     *(.text.process_command_ascii .text.process_request .text._process_request_* .text._mcmc_token*)
-    *(.text.guess_text* .text.prefetch_* .text.MurmurHash3_x86_32* .text.process_get_command.*)
+    *(.text.start_guessed_response* .text.guess_text* .text.prefetch_* .text.MurmurHash3_x86_32* .text.process_get_command.*)
     *(.text.item_get .text.item_get.* .text.itoa_u32 .text.process_update_*)
 
     /* A set's gates */

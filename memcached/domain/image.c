@@ -22,6 +22,7 @@
 #include "boundary.h"
 #include "redirect.h"
 
+#include "numbers.inc"
 #include "upstream.inc"
 
 #include "lookahead.inc"
@@ -45,8 +46,7 @@ static int (*parser_of(const struct exchange *x))(conn *) {
 /* Not inlined, so that its canary is checked before the event finishes. */
 static __attribute__((noinline)) void serve(struct exchange *x) {
     struct lookahead lookahead;
-    lookahead.serving = NULL;
-    lookahead_forget(&lookahead);
+    lookahead_start(&lookahead);
     x->lookahead = &lookahead;
     drive_machine(&x->conn);
     x->lookahead = NULL;

@@ -1,12 +1,15 @@
 /* The cache. Root knows which lock is held, so each locking function and its do_ twin share a gate.
  */
 
-item *item_get(const char *key, const size_t nkey, LIBEVENT_THREAD *t, const bool do_update) {
+inline item *item_get(const char *key, const size_t nkey, LIBEVENT_THREAD *t,
+                      const bool do_update) {
     struct lookahead *at = current_exchange->lookahead;
-    if (at->fetched == NULL || key != at->fetched->key || nkey != at->fetched->size)
-        return prefetch_value((item *)GATE_CALL(item_get, key, nkey, do_update ? LOOKUP_BUMP : 0));
-    at->fetched = NULL;
-    return prefetch_value(at->item);
+    item *it = at->item;
+    if (at->fetched != NULL && key == at->fetched->key && nkey == at->fetched->size)
+        at->fetched = NULL;
+    else
+        it = (item *)GATE_CALL(item_get, key, nkey, do_update ? LOOKUP_BUMP : 0);
+    return at->is_on ? prefetch_value(it) : it;
 }
 
 item *item_get_locked(const char *key, const size_t nkey, LIBEVENT_THREAD *t, const bool do_update,

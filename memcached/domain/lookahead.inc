@@ -25,6 +25,7 @@ struct guess {
 };
 
 struct lookahead {
+    bool is_on; /* for the whole event, so that guessing never starts inside a multi-get */
     struct guess batch[BATCH];
     size_t taken, count;
     const char *serving; /* the request that had the last response */
@@ -48,6 +49,24 @@ static void lookahead_forget(struct lookahead *at) {
     at->position = at->list.end = NULL;
     at->bucket = NULL;
     at->fetched = NULL;
+    at->item = NULL;
+}
+
+/* While all items fit the CPU's cache there is no wait to hide. On x86-64 a guess still pays for
+ * itself, by saving a gate. */
+static bool is_worth_guessing(void) {
+#ifdef __aarch64__
+    size_t size = __atomic_load_n(&lookup_hint.slabs_size, __ATOMIC_RELAXED);
+    return size == 0 || size > SMALL_CACHE;
+#else
+    return true;
+#endif
+}
+
+static void lookahead_start(struct lookahead *at) {
+    at->is_on = is_worth_guessing();
+    at->serving = NULL;
+    lookahead_forget(at);
 }
 
 static const char *find_or_end(const char *from, const char *end, char byte) {
@@ -226,27 +245,12 @@ static void guess_batch(struct lookahead *at, const conn *c) {
     }
 }
 
-/* While all items fit the CPU's cache there is no wait to hide. On x86-64 a guess still pays for
- * itself, by saving a gate. */
-static bool is_worth_guessing(void) {
-#ifdef __aarch64__
-    size_t size = __atomic_load_n(&lookup_hint.slabs_size, __ATOMIC_RELAXED);
-    return size == 0 || size > SMALL_CACHE;
-#else
-    return true;
-#endif
-}
-
 /* Each request starts one response, and so does each further key of a multi-get. Returns the guess
  * for this one, if there is any. */
 static const struct guess *look_ahead(struct lookahead *at, const conn *c) {
     bool is_new_request = c->rcurr != at->serving;
     at->serving = c->rcurr;
     at->fetched = NULL;
-    if (!is_worth_guessing()) {
-        lookahead_forget(at);
-        return NULL;
-    }
     if (is_new_request && (at->taken == at->count || at->batch[at->taken].request != c->rcurr)) {
         lookahead_forget(at);
         at->position = c->rcurr;

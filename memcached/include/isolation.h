@@ -2,6 +2,9 @@
 #ifndef ISOLATION_H
 #define ISOLATION_H
 
+#include <stddef.h>
+#include <string.h>
+
 #include "recovery.h"
 
 /* Options. `list` is the rest of an -o argument; only its first option is looked at. */
@@ -53,9 +56,27 @@ void pause_end(void);
 #define THR_COUNTER_ADD(thread, name, amount)                                                      \
     __atomic_fetch_add(&(thread)->stats.name, (amount), __ATOMIC_RELAXED)
 
-void resp_clear(mc_resp *resp);
 ssize_t socket_read(int fd, void *to, size_t size);
 ssize_t socket_send(int fd, const struct msghdr *message, int flags);
+
+/* Only committed bytes are sent, so wbuf needs no clearing. The proxy builds its responses in
+ * place, and keeps upstream's cleared buffer. */
+static inline void resp_clear(mc_resp *resp) {
+    memset(resp, 0, offsetof(mc_resp, wbuf));
+    if (unlikely(settings.proxy_enabled))
+        memset(resp->wbuf, 0, sizeof(resp->wbuf));
+}
+
+static inline void resp_release_item(mc_resp *resp) {
+    uint32_t hv = resp->item_hash;
+    if (hv == 0) {
+        item_remove(resp->item);
+        return;
+    }
+    item_lock(hv);
+    do_item_remove(resp->item);
+    item_unlock(hv);
+}
 
 /* Writes to the cache, as root makes them. domain/redirect.h turns each into a gate. */
 #ifndef IN_DOMAIN

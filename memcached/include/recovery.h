@@ -46,9 +46,16 @@ bool recovery_keeps(const void *address); /* it lies in a slab page that outlast
  * invalid, until seal_close: a command's edits count all together or not at all. */
 void seal_make(item *it);
 void seal_edit(item *it);
-void seal_close(void);
 void seal_break(item *it);
 void seal_move(item *from, item *copy);
+
+/* Every item_unlock comes here, and after a read there is nothing to close. */
+extern __thread item *seal_open_item __attribute__((tls_model("initial-exec")));
+void seal_close_item(void);
+static inline void seal_close(void) {
+    if (unlikely(seal_open_item != NULL))
+        seal_close_item();
+}
 
 /* recovery/connections.c */
 void recovery_note_accept(const conn *listener, int fd, const struct sockaddr_storage *peer);

@@ -34,3 +34,20 @@ def test_a_server_that_differs_is_noticed(tmp_path):
 )
 def test_only_times_and_process_figures_are_ignored(one, other, equal):
     assert (comparable_text(one) == comparable_text(other)) == equal
+
+
+def test_numbers_and_keys_of_each_length_are_read_as_by_stock(start):
+    """The domain has quicker ways to read both."""
+    digits = [b"9" * size for size in range(1, 22)] + [b"0" * size + b"7" for size in range(22)]
+    numbers = [form % text for text in digits for form in (b"%s", b"+%s", b"-%s", b"%sx", b"%s\t")]
+    requests = [b"set k %s 0 1\r\nv\r\nget k\r\n" % number for number in numbers]
+    requests += [b"delete k\r\nset k 0 %s 1\r\nv\r\nget k\r\n" % number for number in numbers]
+    for key in (b"k" * size for size in range(1, 252)):
+        requests += [b"set  %s 1 0 1\r\nv\r\nget %s\nget   %s  k \r\nmg %s k\r\n" % ((key,) * 4)]
+    replies = []
+    for program in STOCK, PRODUCT:
+        with start(program).connect() as client:
+            client.send(b"".join(requests) + b"quit\r\n")
+            replies.append(client.read_until_closed())
+    assert replies[0] == replies[1]
+    assert b"VALUE k 999999999 1\r\n" in replies[0]

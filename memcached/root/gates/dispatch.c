@@ -18,6 +18,17 @@ static inline struct worker *admit(unsigned conditions) {
     return w;
 }
 
+/* The gates of a get and a set each become one function. */
+#define HOT_GATE(name)                                                                             \
+    static __attribute__((flatten)) long enter_##name(long, long, long, long, long)
+HOT_GATE(response_start);
+HOT_GATE(response_start_get);
+HOT_GATE(item_get);
+HOT_GATE(draft_alloc);
+HOT_GATE(copy);
+HOT_GATE(draft_store);
+HOT_GATE(item_release);
+
 #define GATE(name, conditions, arguments)                                                          \
     static long enter_##name(long a, long b, long c, long d, long e) {                             \
         struct worker *w = admit(conditions);                                                      \

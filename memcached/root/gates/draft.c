@@ -8,10 +8,15 @@
 #include "root/gates/gates.h"
 #include "root/gates/ledger.h"
 
-long gate_draft_fits(size_t key_size, client_flags_t flags, int size) {
+/* Within these bounds, upstream's sums of the sizes cannot overflow. */
+static bool may_fit(size_t key_size, int size) {
     require(key_size > 0 && key_size <= KEY_MAX_LENGTH, "key empty or too long");
     require(size >= 2, "negative value length");
-    return size <= settings.item_size_max && item_size_ok(key_size, flags, size);
+    return size <= settings.item_size_max;
+}
+
+long gate_draft_fits(size_t key_size, client_flags_t flags, int size) {
+    return may_fit(key_size, size) && item_size_ok(key_size, flags, size);
 }
 
 /* A domain that lies about the command only spoils its own client's. */
@@ -32,7 +37,7 @@ item *gate_draft_alloc(struct worker *w, const char *key, size_t key_size, clien
     require(!needs_file_login(c), "not authenticated");
     require(c->item == NULL, "second new item");
     require_key(w, key, key_size);
-    if (!gate_draft_fits(key_size, flags, size))
+    if (!may_fit(key_size, size))
         return NULL;
 
     item *it = item_alloc(key, key_size, flags, exptime, size);

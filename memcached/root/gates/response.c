@@ -79,8 +79,10 @@ void response_commit(struct worker *w) {
         item *it = w->exchange->resp.item;
         w->response_open = false;
         if (it != NULL) {
-            ledger_forget(w, ledger_find_to_keep(w, it));
+            struct held_item *held = ledger_find_to_keep(w, it);
             resp->item = it;
+            resp->item_hash = held->hash;
+            ledger_forget(w, held);
         }
         if (likely(resp->io_pending == NULL))
             accept_parts(w, resp, it);
@@ -121,12 +123,6 @@ void response_resume(struct worker *w) {
     const mc_resp *resp = w->conn->resp;
     response_open(w);
     copy_parked(&w->exchange->resp, resp, (size_t)resp->wbytes);
-}
-
-/* Only committed bytes are sent, so wbuf needs no clearing. The proxy builds its responses in
- * place, and keeps upstream's cleared buffer. */
-void resp_clear(mc_resp *resp) {
-    memset(resp, 0, settings.proxy_enabled ? sizeof(*resp) : offsetof(mc_resp, wbuf));
 }
 
 void response_open(struct worker *w) {

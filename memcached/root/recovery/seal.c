@@ -24,7 +24,7 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a seal is the low byte
 #define LEAST_IN_A_CHUNK 512
 
 static uint64_t secret; /* 0 if recovery is off */
-static __thread item *open_item;
+__thread item *seal_open_item;
 static __thread const item *moving;
 
 void seal_start(uint64_t key) {
@@ -55,7 +55,7 @@ static uint64_t body_part(item *it, uint64_t key, intptr_t shift) {
     return sum;
 }
 
-static uint64_t header_part(const item *it) {
+static inline uint64_t header_part(const item *it) {
     const uint64_t fields[] = {ITEM_get_cas(it), (uint64_t)it->exptime << 32 | (uint32_t)it->nbytes,
                                (uint64_t)it->nkey << 16 | (it->it_flags & SEALED_FLAGS)};
     return digest(fields, sizeof(fields), secret);
@@ -66,15 +66,10 @@ static uint64_t place_part(const item *it) {
     return digest(&offset, sizeof(offset), secret);
 }
 
-/* Apart, so that a read, which has nothing to close, needs no stack frame. */
-static __attribute__((noinline)) void close_seal_of(item *it) {
-    open_item = NULL;
+void seal_close_item(void) {
+    item *it = seal_open_item;
+    seal_open_item = NULL;
     put_seal(it, seal_of(it) ^ header_part(it));
-}
-
-void seal_close(void) {
-    if (unlikely(open_item != NULL))
-        close_seal_of(open_item);
 }
 
 /* The value of an item on extstore is not here, and extstore starts empty. */
@@ -85,21 +80,22 @@ void seal_make(item *it) {
         pulse_beat(); /* one event can store gigabytes */
         seal_close();
         put_seal(it, body_part(it, state_seal_key(it->time), 0) ^ place_part(it));
-        open_item = it;
+        seal_open_item = it;
     }
 }
 
 void seal_edit(item *it) {
-    if (secret == 0 || it == open_item || (it->it_flags & (ITEM_LINKED | ITEM_HDR)) != ITEM_LINKED)
+    if (secret == 0 || it == seal_open_item ||
+        (it->it_flags & (ITEM_LINKED | ITEM_HDR)) != ITEM_LINKED)
         return;
     seal_close();
     put_seal(it, seal_of(it) ^ header_part(it));
-    open_item = it;
+    seal_open_item = it;
 }
 
 void seal_break(item *it) {
-    if (it == open_item)
-        open_item = NULL;
+    if (it == seal_open_item)
+        seal_open_item = NULL;
     put_seal(it, 0);
 }
 
