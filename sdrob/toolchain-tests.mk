@@ -2,7 +2,8 @@
 
 CHECKS_TESTS := sdrob/tests/toolchain
 CHECKS_BUILD := $(BUILD)/toolchain
-CHECKS_CFLAGS := -g -Wall -Wextra -Werror -D_GNU_SOURCE -Isdrob/include
+# A fused multiply-add rounds differently, and the variants are compared bit for bit.
+CHECKS_CFLAGS := -g -ffp-contract=off -Wall -Wextra -Werror -D_GNU_SOURCE -Isdrob/include
 CHECKS_DEPS := $(wildcard $(CHECKS_TESTS)/*.h $(CHECKS_TESTS)/$(ARCH)/*.h) \
 	sdrob/include/sdrob.h sdrob/toolchain-tests.mk $(SDROB_TOOLS)
 CHECKS_PACKAGES := $(call packages,build) $(call packages,toolchain)

@@ -84,7 +84,7 @@ static long direct_call(void *victim) {
 }
 
 static long unlisted_libc_function(void *victim) {
-    return sscanf(OPAQUE("word"), "%4s", (char *)victim);
+    return !ctermid(victim);
 }
 
 static long damaged_jump_buffer(void *victim, size_t word) {

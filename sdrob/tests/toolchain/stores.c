@@ -58,6 +58,14 @@ static long indexed_from_stack(char *victim) {
 #define DIVISION(X)
 #endif
 
+/* Before version 18, Clang for AArch64 does not probe the stack. It moves sp by the whole frame at
+ * once, which cannot be told from a damaged sp. */
+#if defined(__aarch64__) && defined(__clang__) && __clang_major__ < 18
+#define HUGE_ARRAY(X) X(huge_array, CONTROL_FLOW, large_frame(OPAQUE((size_t)1 << 32)))
+#else
+#define HUGE_ARRAY(X) X(huge_array, STACK_OVERFLOW, large_frame(OPAQUE((size_t)1 << 32)))
+#endif
+
 #define WORD OPAQUE("word")
 #define CASES(X)                                                                                   \
     X(byte, STORE, *p = 1)                                                                         \
@@ -110,7 +118,7 @@ static long indexed_from_stack(char *victim) {
     DIVISION(X)                                                                                    \
     X(trap, ILL, (__builtin_trap(), 0))                                                            \
     X(recursion, STACK_OVERFLOW, recurse(p))                                                       \
-    X(huge_array, STACK_OVERFLOW, large_frame(OPAQUE((size_t)1 << 32)))                            \
+    HUGE_ARRAY(X)                                                                                  \
     X(smashed_stack, CANARY, overrun(OPAQUE(32)))                                                  \
     X(assertion, ASSERT, (assert(!p), 0))                                                          \
     X(abort, ASSERT, (abort(), 0))
