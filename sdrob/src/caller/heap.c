@@ -1,4 +1,7 @@
 /* The calls for domains' heaps. */
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/lookup.h"
@@ -62,6 +65,11 @@ static size_t ordinary_size(const struct tlsf *heap, const void *address) {
     return rob_mapped_region_of(address)->kind == REGION_POOL ? size : 0;
 }
 
+/* A domain with root's rights gets blocks from functions that it calls in libc, such as getline. */
+static bool is_libcs(const void *address) {
+    return sdrob_checks.errno_slot == &errno && rob_region_of(address) == NULL;
+}
+
 /* This and free_uncached stay out of line, so that the cache's paths need almost no frame. */
 __attribute__((noinline)) static void *alloc_uncached(size_t size, size_t alignment) {
     const struct tlsf *heap = own_heap();
@@ -84,6 +92,8 @@ __attribute__((noinline)) static void free_uncached(void *address) {
     const struct tlsf *heap = own_heap();
     if (ordinary_size(heap, address) != 0)
         is_done(tlsf_free(heap, address, NULL));
+    else if (is_libcs(address))
+        free(address);
     else if (rob_self.in_domain)
         rob_ask_monitor((long)address, 0, 0, 0, 0, REQUEST_RELEASE);
     else
@@ -110,6 +120,8 @@ void *sdrob_current_realloc(void *address, size_t size) {
     }
     if (old_size != 0 && is_done(tlsf_realloc(heap, &moved, size)))
         return moved;
+    if (is_libcs(address))
+        return realloc(address, size);
     if (rob_self.in_domain)
         return as_pointer(rob_ask_monitor((long)address, (long)size, 0, 0, 0, REQUEST_REALLOC));
     return rob_heap_realloc(NULL, address, size);
@@ -119,6 +131,8 @@ size_t sdrob_current_usable_size(const void *address) {
     size_t size = ordinary_size(own_heap(), address);
     if (size != 0)
         return size;
+    if (is_libcs(address))
+        return malloc_usable_size((void *)address);
     if (rob_self.in_domain)
         return (size_t)rob_ask_monitor((long)address, 0, 0, 0, 0, REQUEST_USABLE_SIZE);
     return rob_heap_usable_size(NULL, address);

@@ -78,6 +78,17 @@ SAME(streams_in_memory) {
     SAY("%s", small);
 }
 
+SAME(a_line_that_outgrows_its_block) {
+    size_t size = 4;
+    char *line = malloc(size), text[] = "more than the block of four bytes can hold\n";
+    FILE *file = fmemopen(text, sizeof text, "r");
+    SAY_RESULT(getline(&line, &size, file));
+    line = realloc(line, 5000);
+    SAY("%s", line);
+    free(line);
+    SAY_RESULT(fclose(file));
+}
+
 /* The driver also sees to it that the rollback closes the file. */
 STRAYS(fread, fread(victim, 1, 8, fopen("/dev/zero", "r")));
 STRAYS(fmemopen, fputs("abc", fmemopen(victim, 8, "w")));

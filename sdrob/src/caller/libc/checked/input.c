@@ -86,8 +86,14 @@ EXPORT char *sdrob_libc___fgets_chk(char *to, size_t room, int size, FILE *file)
 
 EXPORT ssize_t sdrob_libc_getdelim(char **line, size_t *size, int delimiter, FILE *file) {
     struct stream *stream = own_stream(file);
-    if (!stream)
+    if (!stream) {
+        /* libc would grow the line with its own realloc. */
+        if (*line && sdrob_is_heap(*line)) {
+            free(*line);
+            *line = NULL;
+        }
         return getdelim(line, size, delimiter, file);
+    }
     size_t length = 0, part;
     do {
         if (!*line || length + 1 >= *size) {
