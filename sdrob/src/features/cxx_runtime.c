@@ -1,6 +1,7 @@
 #include "features/cxx_runtime.h"
 
 #include <dlfcn.h>
+#include <sys/single_threaded.h>
 #include <unwind.h>
 
 static _Unwind_Reason_Code stop_unwinding(struct _Unwind_Context *frame, void *unused) {
@@ -21,8 +22,13 @@ static void prepare_locale(void *scope) {
     void *(*classic)(void) = dlsym(scope, "_ZNSt6locale7classicEv");
     void *(*use_facet)(void *) = dlsym(scope, "_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale");
     void (*widen_init)(void *) = dlsym(scope, "_ZNKSt5ctypeIcE13_M_widen_initEv");
-    if (classic != NULL && use_facet != NULL && widen_init != NULL)
-        widen_init(use_facet(classic()));
+    if (classic == NULL || use_facet == NULL || widen_init == NULL)
+        return;
+    /* It passes its pthread_once only when there are threads, which may come later. */
+    bool is_alone = __libc_single_threaded;
+    __libc_single_threaded = false;
+    widen_init(use_facet(classic()));
+    __libc_single_threaded = is_alone;
 }
 
 void rob_prepare_cxx(const struct module *module) {

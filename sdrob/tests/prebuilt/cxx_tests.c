@@ -38,6 +38,18 @@ TEST(string_streams_work, ON_PKU) {
     EQUAL(call(cxx_string_streams, NULL), 0);
 }
 
+static void *idle(void *unused) {
+    return unused;
+}
+
+TEST(string_streams_work_after_the_first_thread, ON_PKU) {
+    pthread_t thread;
+    EQUAL(call(cxx_containers, NULL), 0);
+    OK(pthread_create(&thread, NULL, idle, NULL));
+    OK(pthread_join(thread, NULL));
+    EQUAL(call(cxx_string_streams, NULL), 0);
+}
+
 TEST(an_exception_is_caught_inside, ON_PKU) {
     EQUAL(call(cxx_catch, NULL), 0);
     EQUAL(cxx_catch(NULL), 0);
