@@ -53,6 +53,9 @@ $(call lib_objects_in,/libc/): private LIB_FILE_FLAGS += -fno-builtin -U_FORTIFY
 	-fvisibility=default
 $(call lib_objects_in,/checked/): private LIB_FILE_FLAGS += $(SDROB_CFLAGS)
 $(call lib_objects_in,/checked/): $(SDROB_TOOLS)
+# A rollback in libc is named after the import that a frame outside libc called.
+$(filter %/input.c.o %/output.c.o %/stream.c.o,$(call lib_objects_in,/checked/)): \
+	private LIB_FILE_FLAGS += -fno-optimize-sibling-calls
 $(call lib_objects_in,/lookup.c): private LIB_FILE_FLAGS += -mgeneral-regs-only
 
 -include $(patsubst %.o,%.d,$(sort $(LIB_OBJECTS) $(CORE_OBJECTS) $(TESTING_OBJECTS)))
