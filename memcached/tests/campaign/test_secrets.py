@@ -41,7 +41,8 @@ class Victim:
             users.write_bytes(users.read_bytes() + b"other:%s\n" % self.password)
         env["SDROB_INJECT_PLANS"] = str(folder / "plans")
         env["SDROB_TEST_WITHOUT"] = "" if hides else "hiding"
-        self.server = stack.enter_context(Server("memcached-inject", "-t", "1", *flags, env=env))
+        flags = ["-t", "1", "-o", "sdrob_log_rate=10000", *flags]
+        self.server = stack.enter_context(Server("memcached-inject", *flags, env=env))
 
     def connect(self):
         return self.stack.enter_context(self.server.connect(tls=self.tls))

@@ -179,6 +179,8 @@ static bool report(const char *program, const struct test *test, bool strict) {
         test->dies_of ? WIFSIGNALED(status) && WTERMSIG(status) == test->dies_of : status == 0;
     bool skipped = WIFEXITED(status) && WEXITSTATUS(status) == SKIPPED;
     const char *escape = on_pku() && test->escape_on_pku ? test->escape_on_pku : test->escape;
+    if (on_pku() && test->escape_on_others && strcmp(ending, test->escape_on_others) == 0)
+        escape = test->escape_on_others;
     bool passed = controls ? !held && escape != NULL && strcmp(ending, escape) == 0 : held;
     printf("%s %s %s/%s%s", skipped ? "skip" : (passed ? "ok  " : "FAIL"), getenv("SDROB_BACKEND"),
            program, test->name, strict ? " (strict)" : "");

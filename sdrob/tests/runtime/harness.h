@@ -15,8 +15,9 @@ struct test {
      * or the first check that fails, as "ACTUAL is NUMBER" or "not CONDITION". */
     const char *defence;
     const char *escape;
-    const char *escape_on_pku; /* if it differs */
-    enum sdrob_backend only;   /* where the promise is made by one back end alone */
+    const char *escape_on_pku;    /* if it differs */
+    const char *escape_on_others; /* where kernels differ on pku */
+    enum sdrob_backend only;      /* where the promise is made by one back end alone */
     bool strict_only;
     bool default_only;
     int dies_of; /* the signal that must end the process */

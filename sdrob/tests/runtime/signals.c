@@ -12,6 +12,9 @@
 #include <unistd.h>
 
 #define FOREVER ((void *)1000000000000)
+/* A handler that is not wrapped cannot use the domain's stack. From Linux 6.12 on, the library
+ * still gets the resulting fault. */
+#define UNWRAPPED_ON_PKU .escape_on_pku = "SIGSEGV", .escape_on_others = "a rollback for segv"
 
 static volatile sig_atomic_t handled;
 static char root_byte;
@@ -52,7 +55,7 @@ static void start_profiler(void) {
 }
 
 TEST(a_profilers_handler_runs_as_root, .defence = "signals", .escape = "a rollback for store",
-     .escape_on_pku = "SIGSEGV") {
+     UNWRAPPED_ON_PKU) {
     OK(sdrob_create(1, EXECUTION));
     start_profiler();
     EQUAL(RUN(1, wait_for_signals, (void *)5), 1);
@@ -98,7 +101,7 @@ static pthread_t start_thread(void *(*body)(void *)) {
 }
 
 TEST(handlers_from_before_and_after_the_start_work, .defence = "signals",
-     .escape = "a rollback for store", .escape_on_pku = "SIGSEGV") {
+     .escape = "a rollback for store", UNWRAPPED_ON_PKU) {
     struct sigaction action = {.sa_sigaction = count_with_info, .sa_flags = SA_SIGINFO};
     struct sigaction old;
     OK(sigaction(SIGTERM, &action, NULL));
