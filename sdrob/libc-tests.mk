@@ -38,6 +38,7 @@ $(LIBC_BUILD)/de_DE.UTF-8/LC_CTYPE: | $(call packages,libraries)
 libc-tests: $(LIBC_DRIVERS) $(LIBC_BUILD)/de_DE.UTF-8/LC_CTYPE
 
 test-libc: libc-tests lib $(VENV) | $(call packages,guest) $(call packages,libraries)
-	$(PYTHON) -B -m pytest -q $(LIBC_TESTS)
+	TARGET_GCC='$(call compiler,gcc)' TARGET_CLANG='$(call compiler,clang)' \
+		$(PYTHON) -B -m pytest -q $(LIBC_TESTS)
 
 TESTS += test-libc

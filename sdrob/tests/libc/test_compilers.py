@@ -42,21 +42,21 @@ def shell(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("compiler", ["$TARGET_GCC", "$TARGET_CLANG"])
 @pytest.mark.parametrize(
     "command",
     [
-        "$CC probe.c && ./a.out",
-        "$CC -Wl,--as-needed -lm -x c - <probe.c && ./a.out",
+        "$CC probe.c && $RUN ./a.out",
+        "$CC -Wl,--as-needed -lm -x c - <probe.c && $RUN ./a.out",
         "$CC -Werror -E probe.c >probe.i && $CC -Werror -MM probe.c && $CC -Werror -S probe.i",
-        "$CC -Werror -c poke.c && $CC -r poke.o -o 'a b.o' && $CC main.c 'a b.o' && ./a.out",
-        "$CC -O2 -flto -fomit-frame-pointer poke.c main.c && ./a.out",
-        "$CC -fPIC -shared -Wl,-z,defs poke.c -o poke.so && $CXX main.cc ./poke.so && ./a.out",
+        "$CC -Werror -c poke.c && $CC -r poke.o -o 'a b.o' && $CC main.c 'a b.o' && $RUN ./a.out",
+        "$CC -O2 -flto -fomit-frame-pointer poke.c main.c && $RUN ./a.out",
+        "$CC -fPIC -shared -Wl,-z,defs poke.c -o a.so && $CXX main.cc ./a.so && $RUN ./a.out",
         "$CC --version && $CC -dumpmachine && $CC -v 2>&1",
     ],
 )
 def test_commands_work_in_silence(shell, compiler, command):
-    result = shell(f"export SDROB_CC={compiler}; {command}")
+    result = shell(f'export SDROB_CC="{compiler}" RUN=$RUN_TARGET; {command}')
     assert (result.returncode, result.stderr) == (0, "")
 
 
@@ -72,6 +72,7 @@ def test_it_refuses_to_call_itself(shell):
     assert "must name the real compiler" in result.stderr
 
 
+@pytest.mark.skipif(bool(os.environ.get("RUN_TARGET")), reason="needs a native build")
 def test_meson(shell, tmp_path):
     (tmp_path / "meson.build").write_text("""project('poke', 'c')
 cc = meson.get_compiler('c')

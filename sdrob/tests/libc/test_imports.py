@@ -50,7 +50,7 @@ def test_an_import_is_found_unless_another_file_defines_it(imports):
 
 @pytest.mark.parametrize("link", ["ar rc a bad.o helper.o", "sdrob-cc -shared bad.o helper.o -o a"])
 def test_unchecked_code_is_found(imports, link):
-    build = f"sdrob-cc -fPIC -c bad.c && gcc -fPIC -c helper.c && {link}"
+    build = f"sdrob-cc -fPIC -c bad.c && $TARGET_GCC -fPIC -c helper.c && {link}"
     assert imports(build, "a") == (1, ["import opendir", "unchecked code: helper", NOTE])
 
 
