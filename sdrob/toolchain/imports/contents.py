@@ -1,6 +1,6 @@
 """What a shared object, program, object or archive defines and uses."""
 
-import re
+import struct
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,15 +12,13 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import Symbol, SymbolTableSection
 
+from .callees import CALLEES
+
 # The bytes with which the assembler pass starts a function that other files can call.
 _MARKS = {
     "EM_X86_64": bytes.fromhex("f30f1efa 0f1f8400 f1b5205d"),
     "EM_AARCH64": bytes.fromhex("5f2403d5 3fbef6f2"),
 }
-# lea TARGET(%rip), %r11; perhaps a tail call's check of its return address; the test of the mark.
-_CHECKED_CALL = re.compile(
-    rb"\x4c\x8d\x1d(.{4})(?:(?!\x4c\x8b\x1d).){0,32}?\x41\x81\x7b\x08\xf1\xb5\x20\x5d", re.DOTALL
-)
 # What the compiler's start files and the linker put into every program or library.
 _BOILERPLATE = {"_init", "_fini", "_start"}
 _BOILERPLATE_BYTES = 16
@@ -45,7 +43,7 @@ class Contents:
                     self._add_elf(ELFFile(stream))
         except (OSError, subprocess.CalledProcessError) as error:
             raise Unreadable(f"{path}: {getattr(error, 'strerror', 'a damaged archive')}") from None
-        except (ELFError, IndexError, KeyError, ValueError, OverflowError):
+        except (ELFError, IndexError, KeyError, ValueError, OverflowError, struct.error):
             raise Unreadable(f"{path}: not an ELF file or archive for x86-64 or ARM64") from None
 
     def _add_elf(self, elf: ELFFile) -> None:
@@ -91,17 +89,13 @@ def _start_of(elf: ELFFile, symbol: Symbol, count: int) -> bytes | None:
 def _hidden_unchecked(elf: ELFFile, mark: bytes) -> set[str]:
     """What a linked file's checked code calls within the file, and would find without the mark."""
     text, symbols = elf.get_section_by_name(".text"), elf.get_section_by_name(".symtab")
-    if text is None or elf["e_machine"] != "EM_X86_64":
+    if text is None:
         return set()
-    code = text.data()
-    targets = {
-        call.start() + 7 + int.from_bytes(call[1], "little", signed=True)
-        for call in _CHECKED_CALL.finditer(code)
-    }
+    code, start = text.data(), text["sh_addr"]
     unmarked = {
-        text["sh_addr"] + at
-        for at in targets
-        if 0 <= at < len(code) and not code.startswith(mark, at)
+        target
+        for target in CALLEES[elf["e_machine"]](elf, code, start)
+        if 0 <= target - start < len(code) and not code.startswith(mark, target - start)
     }
     names = {}
     if unmarked and isinstance(symbols, SymbolTableSection):
