@@ -98,6 +98,15 @@ static void check(struct request *request, long rounds) {
 }
 #endif
 
+/* libxml2 seeds its hash tables from the clock, so the most memory that a request needs would vary
+ * from second to second, and pass for growth. */
+time_t time(time_t *now) {
+    enum {
+        ANY_DAY = 1000000000
+    };
+    return now ? *now = ANY_DAY : ANY_DAY;
+}
+
 static double cpu_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
