@@ -88,6 +88,8 @@ services:
     init: true
     command: BENCH=${BENCH:-default}
     network_mode: none
+    # For stock's restart file, which the pause of a recovery is measured against.
+    shm_size: 2gb
     volumes: ["${RESULTS:-./results}:/results"]
 
 networks:

@@ -47,7 +47,7 @@ COPY --from=lab-build /usr/src/memcached-sdrob/build/bin/memcached-lab \
 CMD ["memcached-lab"]
 
 FROM lab-build AS bench
-RUN make bench-deps
+RUN make bench-deps bench-libraries
 ENTRYPOINT ["docker/bench-entrypoint.sh"]
 
 FROM server

@@ -84,6 +84,10 @@ $(REAL)/bin/heap-soft: $(BUILD)/bin/sdrob-cc
 $(REAL)/bin/heap-plain:
 	$(call real_link,$(CC) -DPLAIN)
 
+.PHONY: bench-libraries
+bench-libraries: $(addprefix $(REAL)/bin/,heap-soft heap-plain $(REAL_REBUILT:=-soft) \
+	$(REAL_REBUILT:=-plain) $(REAL_PREBUILT:=-pku) $(REAL_PREBUILT:=-prebuilt))
+
 # $(call real_test,PROGRAMS,ROUNDS)
 real_test = REAL_PROGRAMS='$(strip $(1))' REAL_ROUNDS=$(2) $(PYTHON) -B -m pytest -q $(REAL_TESTS)
 REAL_QUICK := cjson-soft $(if $(HAS_PKU),zlib-pku sqlite-pku)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from mcsdrob.client import Client, Opcode
+from mcsdrob.lab.bugs import BUGS
 from mcsdrob.server import HOST, ROOT, free_port, wait_for
 
 IMAGE = "memcached-sdrob"
@@ -131,7 +132,7 @@ def test_compose_up_builds_a_missing_image(compose):
 def test_the_exploit_restarts_the_stock_container_and_not_ours(compose):
     compose("--profile", "lab", "up", "--detach")
     ours, stock = compose.ports["LAB_PORT"], compose.ports["LAB_STOCK_PORT"]
-    scripts = sorted(path.stem for path in (ROOT / "exploits").glob("*-*.py"))
+    scripts = sorted(name for name, bug in BUGS.items() if bug.in_domain)
     scripts.remove("auth-huge-token")  # It needs a server that asks for a password.
     assert len(scripts) >= 8
 
@@ -149,6 +150,10 @@ def test_the_exploit_restarts_the_stock_container_and_not_ours(compose):
         assert client.get_many(ITEMS) == ITEMS
         # The gate for "stats extstore" answers for a disabled subsystem, and nothing faults.
         assert int(client.stats("sdrob")["sdrob_rollbacks"]) == len(scripts) - 1
+    assert "survived" in exploit("hash-dump-holds-item-lock", ours).stdout
+    with connect(ours) as client:
+        assert client.get_many(ITEMS) == ITEMS
+        assert int(client.stats("sdrob")["sdrob_recoveries"]) == 1
     assert compose.restarts("lab") == 0
     assert '"event":"sdrob_rollback"' in compose("logs", "lab")
 
