@@ -28,8 +28,8 @@ SECTIONS {
     /* A set's gates */
     *(.text.*_draft_alloc .text.item_alloc .text.do_item_alloc .text.do_item_alloc_pull)
     *(.text.slabs_clsid .text.slabs_alloc .text.slabs_free .text.enter_copy .text.gate_copy)
-    *(.text.enter_next_cas .text.get_cas_id .text.*_draft_store .text.do_store_item .text.seal_*)
+    *(.text.get_cas_id .text.*_draft_store .text.do_store_item .text.seal_*)
     *(.text.do_item_replace .text.do_item_link* .text.do_item_unlink* .text.assoc_insert)
-    *(.text.assoc_delete .text.enter_item_release .text.ledger_release)
+    *(.text.assoc_delete .text.digest_wide .text.XXH3_hashLong_64b_withSeed*)
   }
 } INSERT BEFORE .text;

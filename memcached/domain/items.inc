@@ -33,7 +33,8 @@ void item_unlock(uint32_t hv) {
 }
 
 void item_remove(item *it) {
-    GATE_CALL(item_release, it);
+    if (it != NULL)
+        GATE_CALL(item_release, it);
 }
 
 void do_item_remove(item *it) {
@@ -60,8 +61,13 @@ static void item_set_cas(item *it, uint64_t cas) {
         GATE_CALL(item_set_cas, it, cas);
 }
 
+/* Once a request's body is read, upstream takes an id only to pass it to store_item. */
+static bool store_takes_cas_id(void) {
+    return current_exchange->conn.state == conn_nread;
+}
+
 uint64_t get_cas_id(void) {
-    return GATE_CALL(next_cas);
+    return store_takes_cas_id() ? 0 : GATE_CALL(next_cas);
 }
 
 enum delta_result_type do_add_delta(LIBEVENT_THREAD *t, const char *key, const size_t nkey,
@@ -100,7 +106,16 @@ bool item_size_ok(const size_t nkey, const client_flags_t flags, const int nbyte
 
 enum store_item_type store_item(item *it, int comm, LIBEVENT_THREAD *t, int *nbytes, uint64_t *cas,
                                 const uint64_t cas_in, bool cas_stale) {
-    enum store_item_type result = GATE_CALL(draft_store, it, comm, cas_in, cas_stale);
+    conn *c = &current_exchange->conn;
+    int options = cas_stale ? STORE_STALE : 0;
+    if (cas_in == 0 && store_takes_cas_id())
+        options |= STORE_NEW_CAS;
+    /* Only a meta set's reply reads the item again before its release. */
+    if (it == c->item && !c->resp->mset_res) {
+        options |= STORE_RELEASE;
+        c->item = NULL;
+    }
+    enum store_item_type result = GATE_CALL(draft_store, it, comm, cas_in, options);
     if (nbytes != NULL)
         *nbytes = current_exchange->result.size;
     if (cas != NULL)

@@ -11,13 +11,16 @@ enum gate {
     GATE_COUNT
 };
 
-/* Options of item_get and item_add_delta. */
+/* Options of item_get, item_add_delta and draft_store. */
 enum {
     LOOKUP_BUMP = 1,
     LOOKUP_TOUCH = 2,
     LOOKUP_KEEP_LOCK = 4,
     DELTA_INCREMENT = 1,
     DELTA_KEEP_ITEM = 2,
+    STORE_STALE = 1,
+    STORE_NEW_CAS = 2,
+    STORE_RELEASE = 4,
 };
 
 enum stats_part {

@@ -100,17 +100,24 @@ static struct held_item *complete(struct worker *w, item *it) {
     return ledger_hold(w, it, hash(ITEM_key(it), it->nkey));
 }
 
-long gate_draft_store(struct worker *w, item *it, int command, uint64_t cas, bool allow_stale) {
+long gate_draft_store(struct worker *w, item *it, int command, uint64_t cas, int options) {
     require(command >= NREAD_ADD && command <= NREAD_PREPENDVIV, "unknown storage command");
     struct held_item *held = complete(w, it);
     int size = 0;
     uint64_t new_cas = 0;
+    uint32_t key_hash = held->hash;
+    if (options & STORE_NEW_CAS)
+        cas = get_cas_id();
 
-    ledger_borrow_lock(w, held->hash);
-    enum store_item_type result =
-        do_store_item(it, command, w->thread, held->hash, &size, &new_cas, cas, allow_stale);
+    ledger_borrow_lock(w, key_hash);
+    enum store_item_type result = do_store_item(it, command, w->thread, key_hash, &size, &new_cas,
+                                                cas, options & STORE_STALE);
     held->created = holds_lock(w) && command == NREAD_ADD && result == STORED;
-    ledger_return_lock(w, held->hash);
+    if (options & STORE_RELEASE) {
+        do_item_remove(it);
+        ledger_forget(w, held);
+    }
+    ledger_return_lock(w, key_hash);
 
     w->exchange->result.size = size;
     w->exchange->result.cas = new_cas;

@@ -53,7 +53,7 @@ item *gate_draft_alloc(struct worker *w, const char *key, size_t key_size, clien
                        rel_time_t exptime, int size);
 long gate_draft_fits(size_t key_size, client_flags_t flags, int size);
 long gate_draft_terminate(struct worker *w, item *it);
-long gate_draft_store(struct worker *w, item *it, int command, uint64_t cas, bool allow_stale);
+long gate_draft_store(struct worker *w, item *it, int command, uint64_t cas, int options);
 long gate_draft_link(struct worker *w, item *it, uint64_t cas);
 
 long gate_login(struct worker *w, const char *user, size_t user_size, const char *password,
