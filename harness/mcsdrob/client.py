@@ -134,6 +134,10 @@ class Client:
     def close(self) -> None:
         self._reader.close()
         self.socket.close()
+        if isinstance(self.socket, ssl.SSLSocket):
+            # Python 3.13 leaves a broken pipe in OpenSSL's queue of errors, where it fails the
+            # thread's next read on any connection. A new session empties the queue.
+            self.socket.context.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO())
 
     def send(self, data: bytes) -> None:
         self.socket.sendall(data)
