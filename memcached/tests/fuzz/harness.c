@@ -166,12 +166,18 @@ static void wait_for_datagram_event(void) {
     eventfd_read(event_signal, &count);
 }
 
+/* An event of one input may still be running when the next input begins. */
+static pthread_mutex_t phase_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool is_first_event;
+
 /* This connection never closes, so a last datagram asks for a rollback, which resets it. */
 static void run_datagram(const uint8_t *bytes, size_t size) {
     struct iovec parts[] = {{(void *)header, sizeof(header)}, {(void *)bytes, size}};
+    pthread_mutex_lock(&phase_lock);
     datagram_phase = FIRST_EVENT;
     for (int i = 0; i < 2; i++)
         check(writev(datagram_socket, parts, 2) > 0, "cannot send a datagram");
+    pthread_mutex_unlock(&phase_lock);
     wait_for_datagram_event();
     datagram_phase = ENDING;
     send(datagram_socket, header, sizeof(header), 0);
@@ -180,18 +186,25 @@ static void run_datagram(const uint8_t *bytes, size_t size) {
 
 void harness_begin_event(const conn *c) {
     audit_ledger(current_worker);
-    if (!IS_UDP(c->transport) || datagram_phase < ENDING)
+    if (!IS_UDP(c->transport))
         return;
-    drain(c->sfd);
-    if (atomic_exchange(&datagram_phase, ENDED) == ENDING)
-        eventfd_write(event_signal, 1);
-    monitor_roll_back();
+    pthread_mutex_lock(&phase_lock);
+    is_first_event = datagram_phase == FIRST_EVENT;
+    bool ends = datagram_phase >= ENDING;
+    if (ends) {
+        drain(c->sfd);
+        if (atomic_exchange(&datagram_phase, ENDED) == ENDING)
+            eventfd_write(event_signal, 1);
+    }
+    pthread_mutex_unlock(&phase_lock);
+    if (ends)
+        monitor_roll_back();
 }
 
 void harness_end_event(const conn *c) {
     if (!IS_UDP(c->transport))
         return;
-    if (datagram_phase == FIRST_EVENT) {
+    if (is_first_event) {
         datagram_phase = LATER_EVENTS;
         eventfd_write(event_signal, 1);
     } else if (datagram_phase == ENDING) {
