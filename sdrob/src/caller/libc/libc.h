@@ -54,7 +54,8 @@ static inline void return_errno(int saved) {
 __attribute__((noreturn)) static inline void
 fail_in_caller(enum sdrob_cause cause, const void *address, const void *frame, const char *reason) {
     const void *const *words = frame;
-    sdrob_fail(cause, address, words[1], words[0], reason);
+    /* Inside the call: after one that never returns, the next byte may be another function's. */
+    sdrob_fail(cause, address, (const char *)words[1] - 1, words[0], reason);
 }
 
 /* As sdrob_require_writable, but answers instead of rolling back. */
