@@ -24,7 +24,10 @@ tidy_one() {
     local flags=$LINT_FLAGS output
     [[ $1 != memcached/* ]] || flags+=" $SERVER_LINT_FLAGS"
     if [[ $1 =~ /(x86_64|aarch64)/ ]]; then
-        flags="--target=${BASH_REMATCH[1]}-linux-gnu -Isdrob/src/arch/${BASH_REMATCH[1]} $flags"
+        local target=${BASH_REMATCH[1]}-linux-gnu
+        flags="--target=$target -Isdrob/src/arch/${BASH_REMATCH[1]} $flags"
+        # Clang finds another processor's headers by itself only beside a cross compiler.
+        [[ $target == "$(uname -m)"-* ]] || flags+=" -isystem /usr/$target/include"
     fi
     # shellcheck disable=SC2086 # a list of flags
     output=$(clang-tidy-19 --quiet "$1" -- $flags 2>&1) && return

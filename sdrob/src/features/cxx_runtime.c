@@ -25,8 +25,8 @@ static void prepare_locale(void *scope) {
     if (classic == NULL || use_facet == NULL || widen_init == NULL)
         return;
     /* It passes its pthread_once only when there are threads, which may come later. */
-    bool is_alone = __libc_single_threaded;
-    __libc_single_threaded = false;
+    char is_alone = __libc_single_threaded;
+    __libc_single_threaded = 0;
     widen_init(use_facet(classic()));
     __libc_single_threaded = is_alone;
 }

@@ -83,9 +83,9 @@ SAME(a_line_that_outgrows_its_block) {
     char *line = malloc(size), text[] = "more than the block of four bytes can hold\n";
     FILE *file = fmemopen(text, sizeof text, "r");
     SAY_RESULT(getline(&line, &size, file));
-    line = realloc(line, 5000);
-    SAY("%s", line);
-    free(line);
+    char *longer = realloc(line, 5000);
+    SAY("%s", longer);
+    free(longer ? longer : line);
     SAY_RESULT(fclose(file));
 }
 
