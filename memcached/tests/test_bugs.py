@@ -7,6 +7,7 @@ from watched import BACKEND, LAB, LAB_STOCK, PRODUCT
 
 from mcsdrob.lab import trial
 from mcsdrob.lab.bugs import BUGS, DORMANT
+from mcsdrob.processor import EMULATED
 
 ITEMS = trial.sample_items(500)
 INSIDE = [name for name, bug in BUGS.items() if bug.in_domain]
@@ -40,7 +41,7 @@ def outcome(request):
     specs = (item.callspec.params for item in request.session.items if hasattr(item, "callspec"))
     selected = {params.get("name") for params in specs}
     started = {}
-    with ThreadPoolExecutor(5) as pool:
+    with ThreadPoolExecutor(2 if EMULATED else 5) as pool:
 
         def result(program, name):
             if program not in started:

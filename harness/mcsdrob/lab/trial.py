@@ -62,6 +62,11 @@ def _flags(bug: Bug, folder: Path) -> list[str]:
     return [flag.format(**places) for flag in bug.flags] + (tls_flags() if bug.tls else [])
 
 
+def _ending(server: Server) -> str:
+    status = server.wait()
+    return signal.Signals(-status).name if status < 0 else f"exit status {status}"
+
+
 def run(program: str, bug: Bug, items: dict[bytes, bytes], *more: str, repeat: int = 1) -> Outcome:
     """The server has one worker, so the client that checks the items shares it with the crash."""
     with contextlib.ExitStack() as stack:
@@ -82,13 +87,14 @@ def run(program: str, bug: Bug, items: dict[bytes, bytes], *more: str, repeat: i
         if verdict == "froze":
             return Outcome(stored=len(items), frozen=True)
         if verdict == "died":
-            status = server.wait()
-            ending = signal.Signals(-status).name if status < 0 else f"exit status {status}"
-            return Outcome(stored=len(items), killed_by=ending)
+            return Outcome(stored=len(items), killed_by=_ending(server))
 
         if bug.tls:  # A recovery ends TLS sessions.
             client = stack.enter_context(server.connect(tls=context))
-        intact = len(client.get_many(items).items() & items.items())
+        try:
+            intact = len(client.get_many(items).items() & items.items())
+        except ConnectionError:  # On a slow machine the crash can come after the script's verdict.
+            return Outcome(stored=len(items), killed_by=_ending(server))
         if program.endswith("-stock"):
             return Outcome(stored=len(items), intact=intact)
         stats = client.stats("sdrob")

@@ -10,6 +10,7 @@ import pytest
 from watched import LAB, NEGATIVE_LENGTH, NULL_READ, PRODUCT, SMASHED_STACK, refusal
 
 from mcsdrob.lab.trial import sample_items
+from mcsdrob.processor import RUN_TARGET
 from mcsdrob.server import binary, build_dir
 
 ITEMS = sample_items(200) | {b"chunked": b"c" * 600_000}
@@ -51,7 +52,9 @@ def test_recoveries_and_an_upgrade_keep_items_and_connections(start, tmp_path):
     server = start(installed)
     client = server.connect()
     client.set_many(ITEMS)
-    for how, cause in ((signal.SIGSEGV, "segv"), (signal.SIGABRT, "abort")):
+    # Newer versions of QEMU keep a SIGABRT from outside for themselves.
+    second = (signal.SIGILL, "ill") if RUN_TARGET else (signal.SIGABRT, "abort")
+    for how, cause in ((signal.SIGSEGV, "segv"), second):
         assert server.recover(how)["cause"] == cause
         assert client.get_many(ITEMS) == ITEMS
 
