@@ -10,9 +10,13 @@ from mcsdrob.server import build_dir
 
 PRELUDE = 'use Test::More; use lib "t/lib"; use MemcachedTest;\n'
 SERVED = 'my $server = new_memcached(); mem_get_is($server->sock, "key", undef);'
-# Skipping the spaces is one long step without progress.
+# Skipping the spaces is one long step without progress. A fast processor needs more of them.
 LONG_GET = r"""$SIG{PIPE} = "IGNORE"; my $s = $server->sock;
-    print $s "get k" . " " x 100_000_000 . "k\r\n"; <$s>; sleep(1);"""
+    for my $millions (100, 200, 400, 800) {
+        print $s "get k", " " x ($millions * 1_000_000), "k\r\n";
+        last if <$s> ne "END\r\n";
+    }
+    sleep(1);"""
 
 
 @pytest.fixture
