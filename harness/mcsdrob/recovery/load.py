@@ -147,3 +147,9 @@ def page_move(choices: random.Random, client: Client) -> bytes:
 def filler(choices: random.Random) -> bytes:
     """Enough of these evict, and make the hash table grow."""
     return choices.choice(_BURSTS) + b"mn\r\n"
+
+
+def outgrow_hash_table(client: Client) -> None:
+    """Upstream looks once a second, and on a fast machine few images live that long."""
+    for burst in _BURSTS[:3]:
+        require(client.command(burst + b"mn") == b"MN", "the filler got a wrong reply")

@@ -86,6 +86,7 @@ class Round:
             self._turn_of_mode()
             if self._choices.randrange(_CALM_EVERY) == 0:
                 self._calm_turn()
+        load.outgrow_hash_table(self._control)
         self._flush_old_items()
         self._calm_turn()
         self._require_no_growth(before)
