@@ -11,8 +11,9 @@ import pytest
 from mcsdrob.bench import BenchError
 from mcsdrob.bench.contenders import STOCK, kernel_floor, valkey
 from mcsdrob.bench.helper import built
-from mcsdrob.bench.native import Load, generator
+from mcsdrob.bench.native import Load, generator, lru_has_settled
 from mcsdrob.bench.turns import Turns
+from mcsdrob.server import wait_for
 
 FIRST_KEY = b"key:0000000000"
 SMALL = Load(keys=3, value_size=100, connections=2)
@@ -35,6 +36,14 @@ def test_the_server_counts_the_same_requests(server, size, depth):
     assert int(stats["get_hits"]) + int(stats["cmd_set"]) - 50 == requests > 0
     with server.connect() as reader:
         assert len(reader.get(FIRST_KEY)) == size
+
+
+def test_a_load_has_settled_only_once_the_maintainer_has_moved_it():
+    load = Load(keys=200_000, value_size=100)
+    with STOCK.start() as server, generator(server, load) as client:
+        client.ask("load")
+        wait_for(lambda: lru_has_settled(server), "the LRU to settle")
+        assert int(server.stats()["moves_to_cold"]) >= 190_000
 
 
 def test_one_request_in_twenty_is_a_set(server):

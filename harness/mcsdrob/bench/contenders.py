@@ -30,6 +30,10 @@ class Contender:
     def is_valkey(self) -> bool:
         return Path(self.program).name == "valkey-server"
 
+    @property
+    def is_memcached(self) -> bool:
+        return not self.is_valkey and Path(self.program).name != "bare"
+
     def start(
         self,
         *flags: str,

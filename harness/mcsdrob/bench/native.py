@@ -20,6 +20,7 @@ PACED_SLICE_MS = 100
 SPARE_DESCRIPTORS = 200
 DESCRIPTORS_PER_WORKER = 8
 HASH_LOAD_LIMIT = 1.5  # items per bucket, above which Memcached doubles its table
+NEGLIGIBLE_HOT_ITEMS = 10_000  # about a millisecond of the LRU maintainer's work
 FIGURES = ("operations", "wall_ns", "p50_ns", "p99_ns")  # the last two only when paced
 
 
@@ -68,6 +69,13 @@ def hash_table_is_final(server: Server) -> bool:
     return fits and stats["hash_is_expanding"] == "0"
 
 
+def lru_has_settled(server: Server) -> bool:
+    """A fifth of a load stays in the hot list for some seconds, until a thread moves it on."""
+    stats = server.stats("items")
+    hot = sum(int(count) for name, count in stats.items() if name.endswith(":number_hot"))
+    return hot <= NEGLIGIBLE_HOT_ITEMS
+
+
 def fill(server: Server, load: Load) -> None:
     """Stores every key, and returns when the server has settled."""
     with generator(server, load) as client:
@@ -89,6 +97,10 @@ def run_round(entrants: Mapping[Contender, Load], cycles: Mapping[Pattern, int])
             client = stack.enter_context(generator(server, load, contender.is_valkey))
             client.ask("load")
             generators[contender.name] = client
+        # Or the server that was loaded last would pay for that in its slices.
+        for contender in entrants:
+            if contender.is_memcached:
+                wait_for(partial(lru_has_settled, servers[contender.name]), "the LRU to settle")
 
         def run_slice(pattern: Pattern, position: int, name: str) -> Row:
             command = (pattern.mix, pattern.rate or pattern.depth, pattern.slice_ms, position)
@@ -111,9 +123,9 @@ def _start(contender: Contender, load: Load) -> Server:
     descriptors = load.connections + load.idle_connections + SPARE_DESCRIPTORS
     descriptors += DESCRIPTORS_PER_WORKER * load.workers
     _allow_descriptors(descriptors)
-    # A table of the final size keeps its growth, which runs on a timer, out of the slices.
+    # The hash table's growth and the crawler run on timers, so would hit only some servers' slices.
     hash_power = max(16, int(load.keys / HASH_LOAD_LIMIT).bit_length())
-    flags = ["-c", str(descriptors), "-o", f"hashpower={hash_power}"]
+    flags = ["-c", str(descriptors), "-o", f"hashpower={hash_power},no_lru_crawler"]
     return contender.start(*flags, *memory_flags(load.keys, load.value_size), workers=load.workers)
 
 
