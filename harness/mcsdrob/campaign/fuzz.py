@@ -130,6 +130,10 @@ def fuzz_memory(limit: str, seed: int) -> dict[str, int]:
     return _totals(_run("memory", arguments, {}, "memory"))
 
 
+def replay_memory(*arguments: str) -> str:
+    return _run("memory", arguments, {}, "memory")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="mcsdrob.campaign.fuzz", description=__doc__)
     parser.add_argument("--target", choices=(*TARGETS, "memory"), action="append")
@@ -146,7 +150,7 @@ def main() -> int:
         if "memory" in targets:
             targets.remove("memory")
             if options.replay:
-                print(_run("memory", [options.replay], {}, "memory"))
+                print(replay_memory(options.replay))
             else:
                 done = fuzz_memory(limit, options.seed)
                 print(f"memory: {done['inputs']} inputs, {done['edges']} edges")

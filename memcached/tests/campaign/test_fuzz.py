@@ -3,7 +3,7 @@
 import pytest
 
 from mcsdrob.campaign import Violation
-from mcsdrob.campaign.fuzz import PROFILES, TARGETS, fuzz, fuzz_memory, launch, replay
+from mcsdrob.campaign.fuzz import PROFILES, TARGETS, fuzz, fuzz_memory, launch, replay, replay_memory
 
 RUNS = 1500
 
@@ -20,6 +20,25 @@ def test_no_harm_to_inherited_memory_gives_a_crash_or_a_wrong_item():
     done = fuzz_memory(f"-runs={4 * RUNS}", seed=1)
     assert done["inputs"] >= 4 * RUNS
     assert done["edges"] > 500, "the inputs did not reach the readers"
+
+
+@pytest.mark.parametrize(
+    "harms",
+    [
+        pytest.param("68 6868686868686868 680068982afffdff", id="a page's first header"),
+        pytest.param("d0 7a2f0e302d0e0c0c", id="a chunk's link, into its successor"),
+        pytest.param(
+            "080ae6e6e6e6e6e6e6e6e6e6e6e6e6e6e6e6e6e6ede6e6e6e6e6e6e6e6"
+            "7800e6e6e6e6e6e6e6e6e6e6e6e6e60a000000ffffffffffff00ffff",
+            id="a slot that is both free and chunked",
+        ),
+        pytest.param("01 0600080100000000 0601080100000000", id="both copies of the state"),
+    ],
+)
+def test_harm_to_inherited_memory_is_survived_each_time(harms, tmp_path):
+    path = tmp_path / "input"
+    path.write_bytes(bytes.fromhex(harms))
+    assert f"Executed {path}" in replay_memory(str(path), "-runs=50")
 
 
 def test_with_every_seal_believed_a_wrong_item_is_found(monkeypatch):

@@ -266,11 +266,28 @@ static void check_items(bool unharmed) {
     check(get_cas_id() > keys[KEYS - 1].cas, "a CAS id would be used twice");
 }
 
+/* What the slab mover and a later unlink rely on. */
+static void check_links(item *it) {
+    for (item *other = it->h_next; other != NULL; other = other->h_next) {
+        check(other->nkey != it->nkey || memcmp(ITEM_key(other), ITEM_key(it), it->nkey) != 0,
+              "two items have one key");
+    }
+    if (!(it->it_flags & ITEM_CHUNKED))
+        return;
+    for (item_chunk *chunk = (item_chunk *)ITEM_schunk(it); chunk->next; chunk = chunk->next) {
+        check(chunk->next->prev == chunk && chunk->next->head == it &&
+                  chunk->next->slabs_clsid <= power_largest,
+              "a chunk's links are wrong");
+    }
+}
+
 /* Upstream's assertions check the lists as each item leaves them. Then every slot is used again. */
 static void use_all_memory(bool all_is_free) {
     for (size_t i = 0; i < 1 << HASH_POWER; i++) {
-        for (item *it; (it = buckets[i]) != NULL;)
+        for (item *it; (it = buckets[i]) != NULL;) {
+            check_links(it);
             do_item_unlink(it, hash(ITEM_key(it), it->nkey));
+        }
     }
     for (int id = POWER_SMALLEST; id <= power_largest; id++) {
         const slabclass_t *class = &slabclass[id];
@@ -283,6 +300,8 @@ static void use_all_memory(bool all_is_free) {
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     bool clean_file = size > 0 && bytes[0] % 4 == 0;
     size_t harms = size > 0 ? (size - 1) / sizeof(struct harm) : 0;
+    *state_edit() = (struct state){0}; /* a new image has none of its own to fall back on */
+    state_commit();
     memcpy(slabs, first_slabs, SLABS_SIZE);
     memcpy(state, first_state, STATE_SIZE);
     handover_clear_notes();

@@ -277,11 +277,11 @@ def test_the_memory_limit_stays_and_released_pages_go_back_to_the_system(start):
 
 def test_a_hash_table_that_grows_at_once_waits_for_a_slow_worker(start_sabotaged, saboteur):
     server = start_sabotaged("-o", "hashpower=12,sdrob_hang_limit=0")
-    client = server.connect()
-    client.set_many({b"%d" % i: b"x" for i in range(100_000)})
+    server.connect().set_many({b"%d" % i: b"x" for i in range(100_000)})
     saboteur.order("hesitate", "mc-worker", times=35)  # through its start, and beyond
     server.recover()
-    assert client.get(b"7") == b"x"
+    # The first connection is closed if its worker hesitated before it had left the last event.
+    assert server.connect().get(b"7") == b"x"
 
 
 def test_the_hash_table_keeps_its_size(start):

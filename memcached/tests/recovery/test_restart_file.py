@@ -179,6 +179,33 @@ def test_a_damaged_value_in_our_own_clean_file_is_dropped(serve, file):
     assert_whole(client)
 
 
+@pytest.mark.parametrize("program", [STOCK, PRODUCT], ids=["from stock", "from ours"])
+@pytest.mark.parametrize(
+    ("found_by", "offset", "bits"),
+    [
+        pytest.param(b"value of a chunk", -2, 0x80, id="a chunk's class"),
+        pytest.param(b"value of a chunk", -34, 0x10, id="a chunk's previous chunk"),
+        pytest.param(b"value of a chunk", -23, 0x40, id="a chunk's item"),
+        pytest.param(b"twin1", 4, ord("1") ^ ord("2"), id="a key, into another item's"),
+    ],
+)
+def test_harm_that_would_strike_later_is_found_at_the_start(
+    serve, file, program, found_by, offset, bits
+):
+    server = serve(program, *(KEEP if program == PRODUCT else ()))
+    items = {b"twin1": b"1", b"twin2": b"2", b"large": b"value of a chunk".ljust(600_000)}
+    for key, value in items.items():
+        server.connect().set(key, value)
+    stop_cleanly(server)
+    with mapped(file) as memory:
+        memory[memory.find(found_by) + offset] ^= bits
+    server = serve(PRODUCT, *KEEP)
+    client = server.connect()
+    wait_for(lambda: "is damaged or truncated" in server.log, "the reason")
+    assert client.get_many(items) == {}
+    assert_whole(filled(server))
+
+
 def test_two_servers_cannot_share_the_file(serve):
     server = serve(PRODUCT, *KEEP)
     client = filled(server)
