@@ -32,8 +32,10 @@ all: $(BUILD)/bin/memcached
 
 install: $(INSTALLS)
 
-# Suites run one at a time, because several hold servers to time-outs.
+# Suites run one at a time, because several hold servers to time-outs. The linters run beside them,
+# so what they need is made first.
 run_suites = +@scripts/run-suites.sh "$(MAKE)" '$(filter $(SKIPPED_TESTS),$(1))' $(1)
+test test-full: $(if $(filter lint,$(TESTS)),lint-tools)
 test:
 	$(call run_suites,$(TESTS))
 
