@@ -114,7 +114,7 @@ DEFAULT = Profile(
     budgets={
         "requests": 180,
         "writes": 65,
-        "large": 100,
+        "large": 330,
         "workers": 45,
         "latency": 35,
         "sizes": 25,
