@@ -23,5 +23,5 @@ $(LIBYAML_OBJECTS): $(LIBYAML)/%.o: $(LIBYAML)/fetched $(SDROB_TOOLS)
 		-DYAML_VERSION_MAJOR=0 -DYAML_VERSION_MINOR=2 -DYAML_VERSION_PATCH=5 \
 		-c -o $@ $(LIBYAML)/src/$*.c
 
-lint: $(LIBYAML)/fetched
+lint-tools: $(LIBYAML)/fetched
 lint: LINT_FLAGS += -isystem $(LIBYAML)/include

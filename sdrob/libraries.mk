@@ -102,7 +102,7 @@ test-libraries-full: $(REAL_PROGRAMS:%=$(REAL)/bin/%) $(VENV) | $(PKU_GUEST_PACK
 	$(call real_test,$(REAL_PROGRAMS),$(REAL_ROUNDS))
 
 lint: LINT_FLAGS += -isystem /usr/include/libxml2 -isystem /usr/include/lua5.4
-lint: | $(REAL_PACKAGES)
+lint-tools: | $(REAL_PACKAGES)
 
 TESTS += test-libraries
 FULL_TESTS += test-libraries-full

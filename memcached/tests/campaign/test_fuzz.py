@@ -3,7 +3,15 @@
 import pytest
 
 from mcsdrob.campaign import Violation
-from mcsdrob.campaign.fuzz import PROFILES, TARGETS, fuzz, fuzz_memory, launch, replay, replay_memory
+from mcsdrob.campaign.fuzz import (
+    PROFILES,
+    TARGETS,
+    fuzz,
+    fuzz_memory,
+    launch,
+    replay,
+    replay_memory,
+)
 
 RUNS = 1500
 
