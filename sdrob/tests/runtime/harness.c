@@ -3,6 +3,7 @@
 #include "harness.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,6 +29,9 @@ static struct test *tests;
 /* How the running test ended, if not well. Shared with its process. */
 static char *ending;
 
+/* Never released: a second thread to fail would wipe the ending while the first one exits. */
+static pthread_mutex_t failing = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
 void test_register(struct test *test) {
     struct test **last = &tests;
     while (*last != NULL)
@@ -45,17 +49,20 @@ static _Noreturn void end_test(const char *file, int line, const char *expected)
 
 void test_fail(const char *file, int line, const char *text, long actual, long expected) {
     char number[32];
+    pthread_mutex_lock(&failing);
     (void)snprintf(number, sizeof number, "%ld", expected);
     (void)snprintf(ending, ENDING_SIZE, "%s is %ld", text, actual);
     end_test(file, line, number);
 }
 
 void test_untrue(const char *file, int line, const char *text) {
+    pthread_mutex_lock(&failing);
     (void)snprintf(ending, ENDING_SIZE, "not %s", text);
     end_test(file, line, "it to hold");
 }
 
 static _Noreturn void ran_otherwise(const char *file, int line, int result, const char *expected) {
+    pthread_mutex_lock(&failing);
     if (result > 0)
         (void)snprintf(ending, ENDING_SIZE, "a rollback for %s",
                        sdrob_cause_name(sdrob_last_fault()->cause));
