@@ -69,8 +69,7 @@ static bool is_neighbour(const item *it, const item *old, bool is_next) {
 /* Upstream moves the links of whatever claims to be a chunk or to hold one, linked or not. */
 static bool unlinked_is_sound(item *slot, size_t room) {
     if (slot->it_flags & ITEM_CHUNKED)
-        return ITEM_schunk(slot) + offsetof(item_chunk, data) <= (char *)slot + room &&
-               !(slot->it_flags & ITEM_CHUNK);
+        return first_chunk_fits(slot, room) && !(slot->it_flags & ITEM_CHUNK);
     return !(slot->it_flags & ITEM_CHUNK) || chunk_is_sound((item_chunk *)slot);
 }
 

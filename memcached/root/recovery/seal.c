@@ -126,8 +126,7 @@ bool seal_item_is_sound(item *it, size_t room, intptr_t shift, const item *owner
         return false;
     if (likely(!(it->it_flags & ITEM_CHUNKED)))
         return ITEM_ntotal(it) <= room;
-    return ITEM_schunk(it) + offsetof(item_chunk, data) <= (char *)it + room &&
-           chain_is_sound(it, shift, owner);
+    return first_chunk_fits(it, room) && chain_is_sound(it, shift, owner);
 }
 
 bool seal_is_present(const item *it) {

@@ -28,4 +28,8 @@ static inline item_chunk *next_chunk(const item_chunk *chunk, intptr_t shift) {
     return chunk->next != NULL ? (item_chunk *)((uintptr_t)chunk->next + shift) : NULL;
 }
 
+static inline bool first_chunk_fits(item *it, size_t room) {
+    return ITEM_schunk(it) + offsetof(item_chunk, data) <= (char *)it + room;
+}
+
 #endif
