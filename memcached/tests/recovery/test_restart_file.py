@@ -15,7 +15,9 @@ KEEP = ("-o", "sdrob_recover=file")
 
 @pytest.fixture
 def file(tmp_path):
-    return tmp_path / "cache"
+    path = tmp_path / "cache"
+    yield path
+    path.unlink(missing_ok=True)  # The pku guest has too little room for every test's file.
 
 
 @pytest.fixture
