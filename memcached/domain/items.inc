@@ -9,7 +9,7 @@ inline item *item_get(const char *key, const size_t nkey, LIBEVENT_THREAD *t,
         at->fetched = NULL;
     else
         it = (item *)GATE_CALL(item_get, key, nkey, do_update ? LOOKUP_BUMP : 0);
-    return at->is_on ? prefetch_value(it) : it;
+    return prefetch_value(it);
 }
 
 item *item_get_locked(const char *key, const size_t nkey, LIBEVENT_THREAD *t, const bool do_update,

@@ -13,7 +13,6 @@ enum {
     CHAIN_DEPTH = 4,   /* items */
     VALUE_HEAD = 1088, /* bytes of a value to prefetch; the CPU finds the rest by itself */
     CACHE_LINE = 64,
-    SMALL_CACHE = 8 << 20,
     LONGEST_HEAD = sizeof(item) + sizeof(uint64_t) + KEY_MAX_LENGTH,
 };
 
@@ -24,18 +23,18 @@ struct guess {
     bool is_plain_get; /* so the parser is certain to look it up, before it does anything else */
 };
 
-struct lookahead {
-    bool is_on; /* for the whole event, so that guessing never starts inside a multi-get */
-    struct guess batch[BATCH];
-    size_t taken, count;
-    const char *serving; /* the request that had the last response */
-
-    /* Where the next guess comes from. */
+/* Where the next guess comes from. */
+struct cursor {
     const char *position;
-    struct {
-        const char *request, *end, *next_request;
-        bool is_plain_get;
-    } list; /* of keys. `end` is NULL unless the position is inside it */
+    const char *list; /* the request whose list of keys the position is in, or NULL */
+    bool is_plain_get;
+};
+
+struct lookahead {
+    struct guess batch[BATCH];
+    const struct guess *next, *end;
+    const char *serving; /* the request that had the last response */
+    struct cursor cursor;
 
     item *const *bucket; /* of a key that came alone, or NULL */
 
@@ -45,33 +44,39 @@ struct lookahead {
 
 /* After the input has changed, or a request has given up its responses. */
 static void lookahead_forget(struct lookahead *at) {
-    at->taken = at->count = 0;
-    at->position = at->list.end = NULL;
+    at->next = at->end = NULL;
+    at->cursor.position = at->cursor.list = NULL;
     at->bucket = NULL;
     at->fetched = NULL;
     at->item = NULL;
 }
 
-/* While all items fit the CPU's cache there is no wait to hide. On x86-64 a guess still pays for
- * itself, by saving a gate. */
-static bool is_worth_guessing(void) {
-#ifdef __aarch64__
-    size_t size = __atomic_load_n(&lookup_hint.slabs_size, __ATOMIC_RELAXED);
-    return size == 0 || size > SMALL_CACHE;
-#else
-    return true;
-#endif
-}
-
 static void lookahead_start(struct lookahead *at) {
-    at->is_on = is_worth_guessing();
     at->serving = NULL;
     lookahead_forget(at);
 }
 
-static const char *find_or_end(const char *from, const char *end, char byte) {
-    const char *found = memchr(from, byte, end - from);
-    return found != NULL ? found : end;
+static inline bool ends_token(const char *at, const char *end) {
+    return *at == ' ' || *at == '\n' || (*at == '\r' && at + 1 < end && at[1] == '\n');
+}
+
+/* The next space or line end, or else `end`. Eight bytes at a time, since a key is too short to pay
+ * for two calls of memchr. */
+static inline const char *token_end(const char *at, const char *end) {
+    static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the first byte is the lowest");
+    const uint64_t each = UINT64_MAX / 0xFF;
+    for (;; at++) {
+        for (uint64_t bytes; end - at >= (ptrdiff_t)sizeof(bytes); at += sizeof(bytes)) {
+            memcpy(&bytes, at, sizeof(bytes));
+            uint64_t up_to_space = (bytes - each * (' ' + 1)) & ~bytes & each * 0x80;
+            if (up_to_space != 0) {
+                at += __builtin_ctzll(up_to_space) / CHAR_BIT;
+                break;
+            }
+        }
+        if (at == end || ends_token(at, end))
+            return at;
+    }
 }
 
 static const char *skip_spaces(const char *from, const char *end) {
@@ -80,73 +85,79 @@ static const char *skip_spaces(const char *from, const char *end) {
     return from;
 }
 
+static const char *skip_token(const char *from, const char *end) {
+    return skip_spaces(token_end(from, end), end);
+}
+
 static const char *advance_within(const char *from, size_t size, const char *end) {
     return size < (size_t)(end - from) ? from + size : end;
 }
 
-static void set_key(struct guess *guess, const char *key, size_t size) {
-    guess->key = key;
-    guess->size = size <= KEY_MAX_LENGTH ? size : 0;
+static struct guess make_guess(const char *request, const char *key, size_t size, bool is_plain) {
+    return (struct guess){request, key, size <= KEY_MAX_LENGTH ? size : 0, is_plain};
 }
 
-/* The bytes that follow a command's line. Their number is the first word after the key of "ms", and
- * the third after that of "set" and its like. */
-static size_t value_size(const char *verb, const char *key_end, const char *line_end) {
+/* From a key's end, past its line and its value. The value's length is the first word after the key
+ * of "ms", and the third after that of "set" and its like. */
+static const char *skip_request(const char *verb, const char *at, const char *end) {
     int spaces = verb[0] != 'm' ? 3 : verb[1] == 's' ? 1 : -1;
     size_t size = 0;
-    for (const char *at = key_end; at < line_end && spaces >= 0; at++) {
+    for (; at < end && *at != '\n'; at++) {
         if (*at == ' ')
             spaces--;
-        else if (spaces == 0 && *at >= '0' && *at <= '9')
+        else if (spaces == 0 && is_digit(*at))
             size = size * 10 + (*at - '0');
     }
-    return size > 0 ? size + 2 : 0;
+    return advance_within(at, size > 0 ? size + 3 : 1, end);
 }
 
-static void guess_listed_key(struct lookahead *at, struct guess *guess) {
-    const char *key_end = find_or_end(at->position, at->list.end, ' ');
-    *guess = (struct guess){at->list.request, .is_plain_get = at->list.is_plain_get};
-    set_key(guess, at->position, key_end - at->position);
-    at->position = skip_spaces(key_end, at->list.end);
-    if (at->position == at->list.end) {
-        at->position = at->list.next_request;
-        at->list.end = NULL;
-    }
-}
-
-/* These two move past the next key. False if its request has not all arrived. */
-static bool guess_text(struct lookahead *at, const char *end, struct guess *guess) {
-    const char *line = at->position;
-    if (at->list.end == NULL) {
-        const char *newline = memchr(line, '\n', end - line);
-        if (newline == NULL)
-            return false;
-        const char *line_end = newline - (newline > line && newline[-1] == '\r');
-        const char *key = line;
-        while (key < line_end && *key != ' ')
-            key++;
-        bool is_get = (key - line == 3 || (key - line == 4 && line[3] == 's')) && line[0] == 'g' &&
-                      line[1] == 'e' && line[2] == 't';
-        /* The parser splits only so much of a line, so a key after many spaces is not certain. */
-        bool is_plain = is_get && key + 1 < line_end && key[1] != ' ';
-        key = skip_spaces(key, line_end);
-        if (line[0] != 'g') {
-            const char *key_end = find_or_end(key, line_end, ' ');
-            *guess = (struct guess){.request = line};
-            set_key(guess, key, key_end - key);
-            at->position = advance_within(newline, 1 + value_size(line, key_end, line_end), end);
-            return true;
-        }
-        if (!is_get) /* "gat" has a lifetime first */
-            key = skip_spaces(find_or_end(key, line_end, ' '), line_end);
-        at->list = (typeof(at->list)){line, line_end, newline + 1, is_plain};
-        at->position = key;
-    }
-    guess_listed_key(at, guess);
+static inline bool skips_verb(struct cursor *at, const char *end, const char *verb_and_space) {
+    size_t size = strlen(verb_and_space);
+    if ((size_t)(end - at->position) <= size || memcmp(at->position, verb_and_space, size) != 0 ||
+        at->position[size] == ' ')
+        return false;
+    at->position += size;
     return true;
 }
 
-static bool guess_binary(struct lookahead *at, const char *end, struct guess *guess) {
+/* Moves from a request's start to its first key. The parser splits only so much of a line, so a key
+ * after several spaces is not certain. */
+static inline void open_line(struct cursor *at, const char *end) {
+    const char *line = at->position;
+    at->list = line[0] == 'g' ? line : NULL;
+    at->is_plain_get = false;
+    if (skips_verb(at, end, "get ") || skips_verb(at, end, "gets ")) {
+        at->is_plain_get = true;
+    } else if (!skips_verb(at, end, "set ")) {
+        at->position = skip_token(line, end);
+        if (end - line > 1 && line[0] == 'g' && line[1] == 'a') /* "gat" has a lifetime first */
+            at->position = skip_token(at->position, end);
+    }
+}
+
+/* These two move past the next key, and are false if it has not all arrived. The rest of its line
+ * may be missing: a guess is used only once the parser has a whole line, and a read forgets it. */
+static inline bool guess_text(struct cursor *at, const char *end, struct guess *guess) {
+    const char *request = at->list != NULL ? at->list : at->position;
+    if (at->list == NULL)
+        open_line(at, end);
+    const char *key = at->position, *key_end = token_end(key, end);
+    if (key_end == end)
+        return false;
+    *guess = make_guess(request, key, key_end - key, at->is_plain_get);
+    if (at->list == NULL) {
+        at->position = skip_request(request, key_end, end);
+        return true;
+    }
+    at->position = skip_spaces(key_end, end);
+    if (at->position == key_end || (at->position < end && ends_token(at->position, end))) {
+        at->position += *at->position == '\r' ? 2 : 1;
+        at->list = NULL;
+    }
+    return true;
+}
+
+static inline bool guess_binary(struct cursor *at, const char *end, struct guess *guess) {
     protocol_binary_request_header header;
     const char *request = at->position;
     size_t room = end - request;
@@ -157,8 +168,7 @@ static bool guess_binary(struct lookahead *at, const char *end, struct guess *gu
     size_t size = ntohs(header.request.keylen);
     if (offset + size > room)
         return false;
-    *guess = (struct guess){.request = request};
-    set_key(guess, request + offset, size);
+    *guess = make_guess(request, request + offset, size, false);
     at->position = advance_within(request, sizeof(header) + ntohl(header.request.bodylen), end);
     return true;
 }
@@ -202,38 +212,40 @@ static void prefetch_head(const item *it) {
 /* A prefetch that misses the TLB holds up what follows it, so each kind has a tight loop of its
  * own, in which those misses overlap too. */
 static __attribute__((noinline)) void prefetch_batch(const struct guess *batch, size_t count) {
-    item *const *buckets[BATCH];
-    const item *items[BATCH];
-    const struct guess *guesses[BATCH];
-    for (size_t i = 0; i < count; i++) {
-        buckets[i] = bucket_of(&batch[i]);
-        guesses[i] = &batch[i];
-    }
+    struct search {
+        const struct guess *guess;
+        const void *place; /* its bucket, and then each item of the chain */
+    } searches[BATCH], *end = searches + count;
     for (size_t i = 0; i < count; i++)
-        items[i] = __atomic_load_n(buckets[i], __ATOMIC_RELAXED);
-    for (int depth = 0; depth < CHAIN_DEPTH && count > 0; depth++) {
-        for (size_t i = 0; i < count; i++)
-            prefetch_head(items[i]);
-        size_t left = 0;
-        for (size_t i = 0; i < count; i++) {
-            const item *next = is_readable(items[i]) ? follow(guesses[i], items[i]) : NULL;
-            items[left] = next;
-            guesses[left] = guesses[i];
-            left += next != NULL;
+        searches[i] = (struct search){&batch[i], bucket_of(&batch[i])};
+    for (struct search *each = searches; each != end; each++)
+        each->place = __atomic_load_n((item *const *)each->place, __ATOMIC_RELAXED);
+    for (int depth = 0; depth < CHAIN_DEPTH && end != searches; depth++) {
+        for (const struct search *each = searches; each != end; each++)
+            prefetch_head(each->place);
+        struct search *kept = searches;
+        for (const struct search *each = searches; each != end; each++) {
+            const item *next = is_readable(each->place) ? follow(each->guess, each->place) : NULL;
+            if (next != NULL)
+                *kept++ = (struct search){each->guess, next};
         }
-        count = left;
+        end = kept;
     }
 }
 
-static void guess_batch(struct lookahead *at, const conn *c) {
+static __attribute__((noinline)) void guess_batch(struct lookahead *at, const conn *c) {
     const char *end = c->rcurr + c->rbytes;
-    size_t count = 0;
-    while (count < BATCH && at->position != NULL && at->position < end &&
-           (c->protocol == binary_prot ? guess_binary(at, end, &at->batch[count])
-                                       : guess_text(at, end, &at->batch[count])))
-        count++;
-    at->taken = 0;
-    at->count = count;
+    const bool is_binary = c->protocol == binary_prot;
+    /* Copied by its fields, it stays in registers, where changes need no check. */
+    struct cursor cursor = {at->cursor.position, at->cursor.list, at->cursor.is_plain_get};
+    struct guess *guess = at->batch;
+    while (guess < at->batch + BATCH && cursor.position != NULL && cursor.position < end &&
+           (is_binary ? guess_binary(&cursor, end, guess) : guess_text(&cursor, end, guess)))
+        guess++;
+    size_t count = guess - at->batch;
+    at->cursor = (struct cursor){cursor.position, cursor.list, cursor.is_plain_get};
+    at->next = at->batch;
+    at->end = guess;
     /* The domain holds only the default hash function. */
     if (!PREFETCHES || count == 0 || settings.hash_algorithm[0] != 'm')
         return;
@@ -248,15 +260,15 @@ static void guess_batch(struct lookahead *at, const conn *c) {
 /* Each request starts one response, and so does each further key of a multi-get. Returns the guess
  * for this one, if there is any. */
 static const struct guess *look_ahead(struct lookahead *at, const conn *c) {
-    bool is_new_request = c->rcurr != at->serving;
-    at->serving = c->rcurr;
+    const char *request = c->rcurr;
+    bool is_new_request = request != at->serving;
+    at->serving = request;
     at->fetched = NULL;
-    if (is_new_request && (at->taken == at->count || at->batch[at->taken].request != c->rcurr)) {
+    if (is_new_request && (at->next == at->end || at->next->request != request)) {
         lookahead_forget(at);
-        at->position = c->rcurr;
+        at->cursor.position = request;
     }
-    if (at->taken == at->count)
+    if (at->next == at->end)
         guess_batch(at, c);
-    bool is_on_course = at->taken < at->count && at->batch[at->taken].request == c->rcurr;
-    return is_on_course ? &at->batch[at->taken++] : NULL;
+    return at->next != at->end && at->next->request == request ? at->next++ : NULL;
 }

@@ -54,27 +54,20 @@ static bool is_certain_get(const struct guess *guess) {
            !current_exchange->needs_login && settings.verbose <= 2;
 }
 
-static inline bool start_response(struct exchange *x) {
-    if (!x->has_first_response)
-        return GATE_CALL(response_start);
-    x->has_first_response = false;
-    return true;
-}
-
-static __attribute__((noinline)) bool start_guessed_response(struct exchange *x, const conn *c) {
+inline bool resp_start(conn *c) {
+    struct exchange *x = current_exchange;
     const struct guess *guess = look_ahead(x->lookahead, c);
-    if (x->has_first_response || !is_certain_get(guess))
-        return start_response(x);
+    if (x->has_first_response) {
+        x->has_first_response = false;
+        return true;
+    }
+    if (!is_certain_get(guess))
+        return GATE_CALL(response_start);
     if (!GATE_CALL(response_start_get, guess->key, guess->size))
         return false;
     x->lookahead->fetched = guess;
     x->lookahead->item = x->result.item;
     return true;
-}
-
-inline bool resp_start(conn *c) {
-    struct exchange *x = current_exchange;
-    return x->lookahead->is_on ? start_guessed_response(x, c) : start_response(x);
 }
 
 int storage_get_item(LIBEVENT_THREAD *t, item *it, mc_resp *resp) {

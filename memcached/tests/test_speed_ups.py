@@ -1,6 +1,7 @@
 """Looking ahead, sending after the event and huge pages change no reply, and touch no other key."""
 
 import platform
+import random
 import re
 import socket
 import threading
@@ -28,6 +29,7 @@ PIPELINES = {
     "a length that only the guess believes": b"touch k1 0 0 8\r\nget k2\r\nget k3\r\n",
     "writes between": b"get k1\r\ndelete k1\r\nget k1\r\nset k1 0 0 1\r\nx\r\nget k1 k1\r\n",
     "an unfinished line": b"get k1\r\nget k2",
+    "an unfinished list": b"get k1\r\nget k2 k3 k4\r",
 }
 
 
@@ -48,6 +50,25 @@ def outcome(server, pipeline):
 def test_a_pipeline_looks_up_what_stock_does(start, name):
     ours, stock = (outcome(start(each, "-t", "1"), PIPELINES[name]) for each in (PRODUCT, STOCK))
     assert ours == stock
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_lines_look_up_what_stock_does(start, seed):
+    pick = random.Random(seed).choice
+    verbs = [b"get", b"get", b"get", b"gets", b"gat 0", b"gats", b"g", b"mg", b"set", b"touch", b""]
+    words = [*KEYS, TOO_LONG, b"\r", b"k\t2", b"\xa0k3", b"k4\r\r", b"\x1f" * 9, b"1234567\r"]
+    spaces = [b" ", b" ", b" ", b"  "]
+    ends = [b"\r\n", b"\r\n", b"\n", b" \r\n", b" \n", b"\r\r\n", b"\r \n"]
+
+    def line():
+        keys = (pick(spaces) + pick(words) for _ in range(pick([0, 1, 1, 2, 3, 25])))
+        return pick(verbs) + b"".join(keys) + pick(ends)
+
+    servers = [start(each, "-t", "1") for each in (PRODUCT, STOCK)]
+    for _ in range(20):
+        pipeline = b"".join(line() for _ in range(pick([2, 10, 40])))
+        ours, stock = (outcome(server, pipeline) for server in servers)
+        assert ours == stock, pipeline
 
 
 def test_a_pipeline_before_the_login_looks_nothing_up(start, authfile):
