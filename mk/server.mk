@@ -15,7 +15,8 @@ SERVER_LINT_DEPS := $(BUILD)/src.stamp $(CONFIG)/config.h
 
 # A section for each function lets the linker gather those of a get and a set.
 HOT_CODE := memcached/hot-code.ld
-LAYOUT := -ffunction-sections -fno-plt
+# Only x86-64's linker turns the server's own calls through the GOT back into direct ones.
+LAYOUT := -ffunction-sections $(if $(filter x86_64,$(ARCH)),-fno-plt)
 
 $(eval $(call compile_tree,product,src,$(RELEASE) $(HOOK_FLAGS) $(LAYOUT)))
 $(eval $(call compile_tree,debug,src,$(DEBUG) $(HOOK_FLAGS)))
@@ -49,7 +50,9 @@ DOMAIN_CFLAGS := -fwhole-program -ffunction-sections -fmerge-all-constants $(NO_
 	--param large-stack-frame-growth=0 $(STRICT_WARNINGS) -Wno-unused-parameter \
 	-Wno-unused-function -Wno-maybe-uninitialized $(addprefix -Wno-error=,array-bounds uninitialized \
 	nonnull stringop-overflow stringop-overread)
-CHECKED = $(SDROB_CFLAGS) $(SDROB_STATIC_CFLAGS)
+# On AArch64 a checked call costs some twenty instructions more than the compiler reckons.
+INLINING_aarch64 := -finline-limit=600
+CHECKED = $(SDROB_CFLAGS) $(SDROB_STATIC_CFLAGS) $(INLINING_$(ARCH))
 
 # What is new in upstream must be decided on before any of our code is compiled against it.
 REVIEWED := $(BUILD)/obj/domain/reviewed.i

@@ -20,6 +20,7 @@
 #include <tls.h>
 
 #include "boundary.h"
+#include "inlining.h"
 #include "redirect.h"
 
 #include "numbers.inc"

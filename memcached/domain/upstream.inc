@@ -29,9 +29,6 @@ static void debug_command(conn *c, mcp_parser_t *request) {
 #include <proto_text.c>
 /* Both files have a static function of this name. */
 #define _process_token_len parser_token_len /* NOLINT(bugprone-reserved-identifier) */
-/* A call costs the checks on its return, which is more than this function's own work. */
-static inline __attribute__((always_inline)) int
-_process_request_noreply(mcp_parser_t *pr); /* NOLINT(bugprone-reserved-identifier) */
 #include <proto_parser.c>
 
 #include <proto_bin.c>
@@ -41,11 +38,11 @@ _process_request_noreply(mcp_parser_t *pr); /* NOLINT(bugprone-reserved-identifi
 #include <itoa_ljust.c>
 #pragma GCC diagnostic ignored "-Wimplicit-fallthrough"
 #include <murmur3_hash.c>
-#define strtol quick_strtol
-#define strtoul quick_strtoul
+#define safe_strtol upstream_strtol
+#define safe_strtoul upstream_strtoul
 #include <util.c>
-#undef strtol
-#undef strtoul
+#undef safe_strtol
+#undef safe_strtoul
 #include <vendor/mcmc/mcmc.c>
 
 /* NOLINTEND(bugprone-suspicious-include) */
