@@ -48,8 +48,8 @@ static void accept_parts(struct worker *w, mc_resp *resp, const item *it) {
         } else if (within(part.iov_base, part.iov_len, scratch->wbuf, WRITE_BUFFER_SIZE)) {
             char *own = resp->wbuf + ((const char *)part.iov_base - scratch->wbuf);
             resp->iov[i].iov_base = memcpy(own, part.iov_base, part.iov_len);
-        } else if (!(it != NULL && in_item(it, part.iov_base, part.iov_len)) &&
-                   !is_constant(part.iov_base, part.iov_len)) {
+        } else if (!is_constant(part.iov_base, part.iov_len) &&
+                   !(it != NULL && in_item(it, part.iov_base, part.iov_len))) {
             adopt_buffer(w, resp, part);
         }
         total += part.iov_len;

@@ -2,7 +2,6 @@
 
 #include <assert.h>
 #include <stdatomic.h>
-#include <string.h>
 
 #include "root/recovery/arena.h"
 #include "root/recovery/digest.h"
@@ -31,20 +30,22 @@ void seal_start(uint64_t key) {
     secret = key;
 }
 
+struct __attribute__((packed, may_alias)) seal {
+    uint64_t bits : 8 * SEAL_SIZE;
+};
+
 static uint64_t seal_of(const item *it) {
-    uint64_t seal = 0;
-    memcpy(&seal, (const char *)it + SEAL_OFFSET, SEAL_SIZE);
-    return seal;
+    return ((const struct seal *)((const char *)it + SEAL_OFFSET))->bits;
 }
 
 /* The image may end at any instruction, so the compiler must not move a store across this one. */
 static void put_seal(item *it, uint64_t seal) {
     atomic_signal_fence(memory_order_seq_cst);
-    memcpy((char *)it + SEAL_OFFSET, &seal, SEAL_SIZE);
+    ((struct seal *)((char *)it + SEAL_OFFSET))->bits = seal;
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-static uint64_t body_part(item *it, uint64_t key, intptr_t shift) {
+static inline uint64_t body_part(item *it, uint64_t key, intptr_t shift) {
     size_t size = (size_t)(ITEM_data(it) - ITEM_key(it));
     if (likely(!(it->it_flags & ITEM_CHUNKED)))
         return digest(ITEM_key(it), size + (size_t)it->nbytes, key);
