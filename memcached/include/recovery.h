@@ -32,7 +32,7 @@ enum part {
 bool recovery_is_off(enum part part);
 bool recovery_uses(enum part part); /* notes the use, and says whether the part is on */
 
-/* recovery/state.c. The first needs the lock that hands out CAS ids. */
+/* recovery/state.c */
 void recovery_note_cas(uint64_t id);
 void recovery_note_flush(rel_time_t oldest_live); /* also sets upstream's mark */
 void recovery_note_memory_limit(size_t bytes);

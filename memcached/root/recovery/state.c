@@ -94,7 +94,9 @@ unsigned state_counts(struct counts *counts) {
 void recovery_note_cas(uint64_t id) {
     if (likely(id <= __atomic_load_n(&cas_ceiling, __ATOMIC_ACQUIRE)))
         return;
-    state_edit()->cas_ceiling = id + CAS_BLOCK;
+    struct state *edited = state_edit();
+    if (edited->cas_ceiling < id) /* Another thread may have raised it meanwhile. */
+        edited->cas_ceiling = id + CAS_BLOCK;
     state_commit();
 }
 

@@ -1,6 +1,7 @@
 """What comes back after a recovery, and what must not."""
 
 import base64
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cache import ITEMS, UNLIMITED, assert_whole, counter, filled, mapped, memfd, next_second
@@ -11,6 +12,7 @@ from mcsdrob.server import wait_for
 
 HEADER_SIZE, CAS_SIZE = 48, 8
 STATE_OFFSET = 1 << 20
+CAS_BLOCK = 1 << 20  # ids that the server reserves at a time
 
 
 def facts(client, key):
@@ -153,6 +155,26 @@ def test_no_cas_id_is_used_twice(start):
         assert client.command(b"delete key") == b"DELETED"
         server.recover()
     assert ids == sorted(set(ids))
+
+
+def test_workers_that_race_into_the_next_block_of_cas_ids_share_none(start):
+    workers, batch = 4, 2000
+    server = start(PRODUCT, "-t", str(workers))
+    clients = [server.connect() for _ in range(workers)]
+
+    def take_ids(client):
+        ids, key = [], b"key%d" % clients.index(client)
+        while not ids or ids[-1] < CAS_BLOCK + batch:
+            client.send(b"ms %s 1 c\r\nx\r\n" % key * batch)
+            ids += [int(client.read_line().removeprefix(b"HD c")) for _ in range(batch)]
+        assert client.command(b"delete " + key) == b"DELETED"
+        return ids
+
+    with ThreadPoolExecutor(workers) as pool:
+        ids = [each for taken in pool.map(take_ids, clients) for each in taken]
+    assert len(set(ids)) == len(ids)
+    server.recover()
+    assert int(clients[0].command(b"ms key 1 c\r\nx").split(b" c")[1]) > max(ids)
 
 
 @pytest.mark.parametrize(
