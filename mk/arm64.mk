@@ -94,6 +94,6 @@ test-arm64-native: $(ARM64_ROOT).stamp $(PRISTINE).stamp $(VENV)
 
 bench-arm64: $(addprefix $(BUILD)/bin/,memcached memcached-stock)
 	python3 -B -m mcsdrob.arm64.instructions
-	python3 -B -m mcsdrob.arm64.instructions --large
+	python3 -B -m mcsdrob.arm64.instructions --value-size 1024
 
 endif

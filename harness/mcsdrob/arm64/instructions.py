@@ -18,7 +18,6 @@ from mcsdrob.server import Server
 
 _KEYS = [b"key:%08d" % n for n in range(160)]
 _DEPTH = 16
-_BALLAST, _BALLAST_SIZE = 20, 400_000
 _MOST = 1.10
 _FUNCTIONS = 60
 _PASSES = 5  # of which the median counts, since the LRU's thread changes what a read must do
@@ -74,13 +73,11 @@ def _send_all(client: Client, percent_reads: int, value: bytes) -> None:
             raise RuntimeError("the server gave a wrong reply")
 
 
-def count(program: str, ballast: int, value: bytes) -> dict[str, Counter[str]]:
+def count(program: str, value: bytes) -> dict[str, Counter[str]]:
     with tempfile.NamedTemporaryFile() as file, open(file.name, "rb") as log:
         trace = _Trace(log)
         env = {"QEMU_LOG": "in_asm,exec,nochain", "QEMU_LOG_FILENAME": file.name}
         with Server(program, "-t", "1", env=env) as server, server.connect() as client:
-            for number in range(ballast):
-                client.set(b"ballast:%d" % number, bytes(_BALLAST_SIZE))
             for percent_reads in 0, 100, 100:
                 _send_all(client, percent_reads, value)
             trace.worker()
@@ -98,12 +95,10 @@ def count(program: str, ballast: int, value: bytes) -> dict[str, Counter[str]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--functions", choices=_MIXES, action="append", help="break a mix down")
-    parser.add_argument("--large", action="store_true", help="with 8 MB of other items")
     parser.add_argument("--value-size", type=int, default=100, metavar="BYTES")
     options = parser.parse_args()
-    ballast = _BALLAST if options.large else 0
     value = b"v" * options.value_size
-    stock, ours = (count(name, ballast, value) for name in ("memcached-stock", "memcached"))
+    stock, ours = (count(name, value) for name in ("memcached-stock", "memcached"))
     print(f"{'':8} {'stock':>6} {'ours':>6} {'ratio':>6}")
     for name in _MIXES:
         theirs, mine = stock[name].total() / len(_KEYS), ours[name].total() / len(_KEYS)
