@@ -143,6 +143,8 @@ class Server:
         self.pid = self.process.pid
         try:
             wait_for(self._listens, f"{self.program.name} to listen")
+            if "-U" in flags:
+                wait_for(self._takes_datagrams, f"{self.program.name} to bind its UDP port")
         except BaseException:
             self.stop()
             raise
@@ -157,6 +159,10 @@ class Server:
         except (ConnectionError, FileNotFoundError):
             return False
         return True
+
+    def _takes_datagrams(self) -> bool:
+        """That port is bound after the other, and a datagram that comes sooner is lost."""
+        return f":{self.port:04X} 00000000:0000 " in Path("/proc/net/udp").read_text()
 
     def __enter__(self) -> "Server":
         return self
