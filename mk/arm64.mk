@@ -63,8 +63,9 @@ $(ARM64_ROOT).stamp: scripts/arm64/root-packages.txt $(addprefix scripts/package
 		$$(scripts/setup.sh --list build server-tests)
 	@touch $@
 
-# What the tests import is pure Python, so the guest's interpreter can use this machine's copy.
-IN_ARM64_GUEST = $(ON_SOFT) RUN_TARGET= \
+# What the tests import is pure Python, so the guest's interpreter can use this machine's copy. What
+# they compile there is no cross build.
+IN_ARM64_GUEST = $(ON_SOFT) RUN_TARGET= CROSS= \
 	PYTHON_LIBRARIES=$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])') \
 	scripts/arm64/guest.sh $(ARM64_ROOT)
 

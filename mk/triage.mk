@@ -18,7 +18,8 @@ endef
 $(eval $(call line_map,src,memcached,$(call objects,product)))
 $(eval $(call line_map,lab-src,memcached-lab,$(call lab_objects,lab,product)))
 
-all lab test-server test-server-alone test-server-strict test-server-pku-all: $(TRIAGE)
+all lab test-server test-server-alone test-server-strict test-server-pku-all \
+	test-arm64-guest-server: $(TRIAGE)
 
 .PHONY: install-triage
 INSTALLS += install-triage
