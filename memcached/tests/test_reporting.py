@@ -24,6 +24,7 @@ from watched import (
 
 from mcsdrob.client import Opcode, binary_request, set_request
 from mcsdrob.lab.bugs import BUGS
+from mcsdrob.processor import IS_X86_64
 from mcsdrob.server import ROOT, wait_for
 
 FIELDS = {"event", "time", "peer", "command", "cause", "reason", "address", "memory", "pc"}
@@ -75,8 +76,11 @@ def test_a_smashed_stack_has_a_backtrace(start):
     [line] = server.logged_rollbacks(1)
     assert line["cause"] == "canary"
     callers = functions(server, line["backtrace"])
-    assert "domain_main" in callers
-    assert BACKEND == "pku" or "drive_machine" in callers  # from the shadow stack
+    if IS_X86_64:
+        assert "domain_main" in callers
+        assert BACKEND == "pku" or "drive_machine" in callers  # from the shadow stack
+    else:  # A function's own record lies below its buffers, and only its callers' are overrun.
+        assert callers.startswith("drive_machine\n")
 
 
 def test_a_fault_in_libc_names_the_function_that_called_it(start):
