@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from watched import LAB, LAB_STOCK, NULL_READ, PRODUCT, STOCK, VERSION, Watched
 
-from mcsdrob.lab.bugs import BUGS
+from mcsdrob.lab.bugs import BUGS, DORMANT
 from mcsdrob.server import ROOT, binary, build_dir, wait_for
 
 sys.path.insert(0, str(ROOT / "memcached/triage"))
@@ -93,6 +93,8 @@ def test_names_the_function_and_shows_stock_dying(reports, name):
     assert re.search(rf"(?m)^  {FUNCTIONS[name]} +\w+\.c:\d+", result.stdout), result.stdout
     if name == "auth-huge-token":
         assert "Not replayed: the capture lacks the login" in result.stdout
+    elif name in DORMANT:
+        assert f"{LAB_STOCK}) survived" in result.stdout
     else:
         assert re.search(rf"{LAB_STOCK}\) died of SIG\w+\. The bug is upstream's", result.stdout)
 
