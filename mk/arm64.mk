@@ -1,7 +1,7 @@
 # ARM64 under emulation on x86-64; docs/arm64.md describes each suite.
 
 ARM64_PARTS := $(addprefix test-arm64-,library pages server)
-ARM64_GUEST_PARTS := $(addprefix test-arm64-guest-,library server upstream campaign)
+ARM64_GUEST_PARTS := $(addprefix test-arm64-guest-,library server recovery upstream campaign)
 ARM64_LONG := test-arm64 $(ARM64_GUEST_PARTS) test-arm64-native bench-arm64
 ARM64_TARGETS := test-arm64-short $(ARM64_PARTS) test-arm64-guest $(ARM64_LONG)
 .PHONY: $(ARM64_TARGETS)
@@ -81,6 +81,9 @@ test-arm64-guest-library: lib-tests $(LIBC_DRIVERS) $(CHECKS_DRIVERS)
 
 test-arm64-guest-server: $(TESTED_SERVERS) $(UPSTREAM_SUITE)
 	$(IN_ARM64_GUEST) python3 -m pytest -q $(PYTEST_ARGS) $(SERVER_SUITE)
+
+test-arm64-guest-recovery: $(SABOTEUR) $(TESTED_SERVERS)
+	$(IN_ARM64_GUEST) python3 -m pytest -q $(PYTEST_ARGS) $(RECOVERY_SUITE)
 
 test-arm64-guest-upstream: $(UPSTREAM_SUITE)
 	$(IN_ARM64_GUEST) python3 -m mcsdrob.lab.upstream --jobs 4 $(UPSTREAM_ARGS)
