@@ -1,4 +1,4 @@
-"""Searches the memory of a server that the test started."""
+"""Searches and damages the memory of a server that the test started."""
 
 import array
 import itertools
@@ -6,6 +6,8 @@ import mmap
 import os
 import re
 from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
 
 PRESENT = 1 << 63
 
@@ -40,3 +42,12 @@ def places_of(pid, *needles):
 
 def holds(pid, needle):
     return bool(places_of(pid, needle))
+
+
+def overwrite(server, variable, content):
+    with server.program.open("rb") as file:
+        [symbol] = ELFFile(file).get_section_by_name(".symtab").get_symbol_by_name(variable)
+    maps = Path(f"/proc/{server.pid}/maps").read_text()
+    start = re.search(rf"(?m)^(\w+)-.* {re.escape(str(server.program.resolve()))}$", maps)[1]
+    with open(f"/proc/{server.pid}/mem", "r+b") as memory:
+        os.pwrite(memory.fileno(), content, int(start, 16) + symbol["st_value"])

@@ -10,7 +10,10 @@
 #include <sys/auxv.h>
 #include <sys/resource.h>
 
+#include "memcached.h"
+
 #include "root/base/clock.h"
+#include "root/base/exports.h"
 #include "root/base/fail.h"
 #include "root/base/options.h"
 #include "root/recovery/arena.h"
@@ -179,6 +182,8 @@ void recovery_serve(void) {
 void recovery_disarm(void) {
     if (options.recover == RECOVER_OFF)
         return;
+    if (upstream_stop_signal() == 0)
+        abort(); /* Nobody asked to stop: damage has ended the main loop. */
     while (!ending_claim())
         sleep(1);
     crash_enter(CRASH_DIES);

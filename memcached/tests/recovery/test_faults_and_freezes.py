@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from cache import ITEMS, UNLIMITED, assert_whole, counter, filled
+from process_memory import overwrite
 from watched import LAB, PRODUCT
 
 from mcsdrob.client import set_request
@@ -82,6 +83,15 @@ def test_a_copy_that_runs_on_until_it_faults(start_sabotaged, saboteur, thread, 
     saboteur.order(f"flood_{memory}", thread)
     provoke(server)
     assert server.await_recovery()["items_kept"] == len(ITEMS)
+    assert_whole(client)
+
+
+def test_a_stray_write_that_ends_the_main_loop_is_a_fault(start):
+    server = start(PRODUCT)
+    client = filled(server)
+    overwrite(server, "stop_main_loop", b"AAAA")
+    line = server.await_recovery()
+    assert (line["cause"], line["thread"]) == ("abort", "main")
     assert_whole(client)
 
 
