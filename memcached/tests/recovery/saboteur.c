@@ -75,6 +75,12 @@ static void flood_globals(void) {
     flood(start);
 }
 
+/* It calls nothing: on ARM64 no backtrace leads out of the PLT. */
+static void spin(void) {
+    while (forever) {
+    }
+}
+
 /* Holds a lock for a moment of CPU time. */
 static void toil(void) {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -111,8 +117,8 @@ static void commit(const char *deed) {
         usleep(100000);
     else if (strcmp(deed, "exit") == 0)
         exit(EXIT_FAILURE);
-    while (strcmp(deed, "spin") == 0 && forever) {
-    }
+    else if (strcmp(deed, "spin") == 0)
+        spin();
 }
 
 static void *passing(const char *call, void **real) {
