@@ -38,10 +38,22 @@ real_libs = $(wordlist 3,9,$(REAL_$(1))) -lm
 $(REAL)/src/index: | $(REAL_PACKAGES)
 	@$(REAL_TESTS)/fetch.sh $(@D) && touch $@
 
+# A copy of $(REAL)/src after `make library-sources`, for a machine that cannot reach the archive.
+LIBRARY_SOURCES ?=
+
 .PRECIOUS: $(REAL)/src/%.fetched
+ifeq ($(LIBRARY_SOURCES),)
 $(REAL)/src/%.fetched: | $(REAL)/src/index
 	@echo '  FETCH   $*'
 	@$(REAL_TESTS)/fetch.sh $(@D) $* && touch $@
+else
+$(REAL)/src/%.fetched: | $(REAL_PACKAGES)
+	@mkdir -p $(@D) && cp -a $(LIBRARY_SOURCES)/$* $(@D) && touch $@
+endif
+
+# libjpeg's holds the picture that its program reads.
+.PHONY: library-sources
+library-sources: $(foreach name,$(REAL_REBUILT) libjpeg,$(call real_source,$(name)).fetched)
 
 real_link = @echo '  CC      $(@:$(BUILD)/%=%)' && mkdir -p $(@D) && \
 	$(1) $(REAL_CFLAGS) -o $@ $(filter %.c,$^)

@@ -9,7 +9,7 @@ set -euo pipefail
 tarball=$(realpath -m "$1")
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 readonly tarball root=$tarball.root log=$tarball.log offline=/var/cache/offline
-readonly groups=(build python bench) suite=trixie python=3.13
+readonly groups=(build python bench libraries) suite=trixie python=3.13
 
 # The root's own apt chooses among a group's alternatives.
 download_packages() {
@@ -26,13 +26,15 @@ download_sources() {
     mkdir -p "$root$offline"
     scripts/fetch-upstream.sh "$root$offline/memcached"
     tar -C "$root$offline" --remove-files -czf "$root$offline/memcached.tar.gz" memcached
-    make ycsb-jars "$BUILD/venv/installed.stamp"
+    make ycsb-jars library-sources "$BUILD/venv/installed.stamp"
     cp "$BUILD"/bench/ycsb/lib/*.jar "$root$offline"
+    mkdir "$root$offline/libraries"
+    cp -a "$BUILD"/libraries/src/*/ "$root$offline/libraries"
     cat scripts/requirements/*.txt |
         "$BUILD/venv/bin/python" -m pip download --requirement /dev/stdin --dest "$root$offline" \
             --python-version "$python" --only-binary :all:
     echo "MEMCACHED_TARBALL=$offline/memcached.tar.gz PIP_NO_INDEX=1 PIP_FIND_LINKS=$offline" \
-        "YCSB_JARS=$offline" >"$tarball.env"
+        "YCSB_JARS=$offline LIBRARY_SOURCES=$offline/libraries" >"$tarball.env"
 }
 
 finish() {
@@ -43,7 +45,7 @@ finish() {
 inputs=$({
     scripts/setup.sh --list "${groups[@]}"
     cat scripts/docker/make-base.sh memcached/upstream.pin scripts/requirements/*.txt \
-        ycsb-workloads/binding/jars.sha256
+        ycsb-workloads/binding/jars.sha256 sdrob/libraries.mk
 } | sha256sum)
 if [[ -f $tarball && $(cat "$tarball.inputs" 2>/dev/null) == "$inputs" ]]; then
     exit
