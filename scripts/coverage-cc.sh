@@ -2,11 +2,12 @@
 # The compiler of `make coverage`: Clang with counters for trusted C, and GCC for all else.
 #
 # Tests kill their servers and a recovery replaces the image, so nothing could write counters out at
-# exit, as GCC's would need. Clang's live in a mapped file.
+# exit, as GCC's would need. Clang's live in a mapped file. Code that runs in a domain could not
+# write them.
 set -euo pipefail
 
 case " $* " in
-*/checked/* | *' -E '* | *' -r '*) exec gcc "$@" ;;
+*/checked/* | *' sdrob/src/probe/'*.c' '* | *' -E '* | *' -r '*) exec gcc "$@" ;;
 *' -c '*' memcached/root/'*.c' '* | *' -c '*' sdrob/src/'*.c' '*)
     flags=()
     for flag; do
