@@ -24,8 +24,11 @@ def start():
             return servers[-1]
 
         yield start_server
-        for server in servers:
-            server.verify()
+        try:
+            for server in servers:
+                server.verify()
+        finally:  # pytest shows this if the test fails.
+            print(*(server.log[-4000:] for server in servers), sep="\n")
 
 
 @pytest.fixture(params=[PRODUCT, LAB], ids=["product", "rollback"])

@@ -83,8 +83,9 @@ def test_items_that_their_key_no_longer_finds(start):
     server = start(PRODUCT, "-t", "1", "-o", "hashpower=12")
     client, slabs = server.connect(), Slabs(server)
     items = store(client, own_items(6000, 1000))
-    for place in slabs.find_all(rb"key:\d+\0"):
-        slabs.write(place - KEY + HASH_LINK, bytes(8))
+    with stopped(server.pid):  # A repair in the middle of this would be followed by another.
+        for place in slabs.find_all(rb"key:\d+\0"):
+            slabs.write(place - KEY + HASH_LINK, bytes(8))
     found = hits(client, items)
     wait_for(lambda: findings(server), "a repair")
     server.await_recovery()
