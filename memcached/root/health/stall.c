@@ -12,11 +12,15 @@
 /* Its default is to be ignored, so one that is still on its way does no harm to the next image. */
 #define QUESTION SIGURG
 
-/* The first three arguments of the system call that a signal has interrupted. */
+/* The next instruction, and the registers of a system call's number and first three arguments. */
 #ifdef __x86_64__
-#define ARGUMENTS(cpu) {(cpu).gregs[REG_RDI], (cpu).gregs[REG_RSI], (cpu).gregs[REG_RDX]}
+#define SYSTEM_CALL "\x0f\x05"
+#define NEXT_CALL(cpu)                                                                             \
+    {(cpu).gregs[REG_RIP], (cpu).gregs[REG_RAX], (cpu).gregs[REG_RDI], (cpu).gregs[REG_RSI],       \
+     (cpu).gregs[REG_RDX]}
 #else
-#define ARGUMENTS(cpu) {(long)(cpu).regs[0], (long)(cpu).regs[1], (long)(cpu).regs[2]}
+#define SYSTEM_CALL "\x01\x00\x00\xd4"
+#define NEXT_CALL(cpu) {(cpu).pc, (cpu).regs[8], (cpu).regs[0], (cpu).regs[1], (cpu).regs[2]}
 #endif
 
 #define LONGEST_CHAIN 8
@@ -45,13 +49,17 @@ static bool is_in(pid_t thread, long number, const char *name) {
 }
 
 /* Only the thread itself can see which mutex it waits for. glibc waits for one with the value 2,
- * and notes its owner in it. */
+ * and notes its owner in it. The kernel leaves an interrupted wait about to be made again; at any
+ * other instruction, the registers may hold anything. */
 static void answer(int number, siginfo_t *info, void *frame) {
     (void)number;
-    const long futex[] = ARGUMENTS(((ucontext_t *)frame)->uc_mcontext);
-    const pthread_mutex_t *mutex = (const pthread_mutex_t *)futex[0];
-    bool is_mutex =
-        info->si_code == SI_TKILL && (int)futex[1] == FUTEX_WAIT_PRIVATE && (int)futex[2] == 2;
+    const struct {
+        uintptr_t pc, number, word, operation, value;
+    } call = NEXT_CALL(((ucontext_t *)frame)->uc_mcontext);
+    const pthread_mutex_t *mutex = (const pthread_mutex_t *)call.word;
+    bool is_mutex = info->si_code == SI_TKILL && call.number == SYS_futex &&
+                    (int)call.operation == FUTEX_WAIT_PRIVATE && (int)call.value == 2 &&
+                    memcmp((const void *)call.pc, SYSTEM_CALL, sizeof(SYSTEM_CALL) - 1) == 0;
     own_heartbeat.watch.waits_for = is_mutex ? mutex : NULL;
     own_heartbeat.watch.lock_owner = is_mutex ? mutex->__data.__owner : 0;
 }

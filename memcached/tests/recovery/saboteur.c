@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -13,6 +14,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -94,6 +96,26 @@ static void toil(void) {
     pthread_mutex_unlock(&mutex);
 }
 
+/* As the watchdog does when it wants to know which mutex a thread waits for. */
+static void *keep_asking(void *thread) {
+    for (int times = 0; times < 100; times++) {
+        usleep(1000);
+        pthread_kill(*(pthread_t *)thread, SIGURG);
+    }
+    return NULL;
+}
+
+/* Both calls return at once, and leave registers like those of a wait for a mutex. */
+static void fidget(void) {
+    pthread_t self = pthread_self(), asker;
+    if (pthread_create(&asker, NULL, keep_asking, &self) != 0)
+        abort();
+    for (int unlocked = 0; pthread_tryjoin_np(asker, NULL) != 0;) {
+        syscall(SYS_futex, &unlocked, FUTEX_WAIT_PRIVATE, 2, NULL);
+        syscall(SYS_sched_yield, NULL, FUTEX_WAIT_PRIVATE, 2);
+    }
+}
+
 static void commit(const char *deed) {
     static int *volatile nowhere;
     static char *volatile block;
@@ -113,6 +135,8 @@ static void commit(const char *deed) {
         flood_globals();
     else if (strcmp(deed, "toil") == 0)
         toil();
+    else if (strcmp(deed, "fidget") == 0)
+        fidget();
     else if (strcmp(deed, "deadlock") == 0)
         deadlock();
     else if (strcmp(deed, "dawdle") == 0)

@@ -255,6 +255,16 @@ def test_waiting_for_a_thread_that_is_starved_of_cpu_is_no_freeze(start_sabotage
     assert (saboteur.orders[0], counter(server, "recoveries")) == (0, 0)
 
 
+def test_asking_a_thread_whose_wait_has_just_ended_is_no_fault(start_sabotaged, saboteur):
+    server = start_sabotaged()
+    client = filled(server)
+    saboteur.order("fidget", "mc-worker", "epoll_wait")
+    assert client.command(b"mn") == b"MN"
+    wait_for(lambda: saboteur.orders[0] == 0, "the questions")
+    assert_whole(client)
+    assert counter(server, "recoveries") == 0
+
+
 def test_a_blocked_stderr_is_no_freeze(start):
     reader, writer = os.pipe()
     server = start(PRODUCT, "-t", "2", "-vv", *QUICK, stderr=writer)
