@@ -180,7 +180,8 @@ def test_persistence_keeps_the_items_through_an_update_an_eviction_and_a_kill(re
         for name in names:
             with release.connect(name, tls=certificate) as client:
                 assert client.get_many(ITEMS) == ITEMS
-                assert sum(client.get(key) == value for key, value in large.items()) == len(large)
+                lost = [key for key, value in large.items() if client.get(key) != value]
+                assert not lost, str(client.stats())
 
     release.add_volumes(2)
     release.apply(values, pods=2)
@@ -189,7 +190,7 @@ def test_persistence_keeps_the_items_through_an_update_an_eviction_and_a_kill(re
             client.set_many(ITEMS)
             for count, (key, value) in enumerate(large.items(), 1):
                 client.set(key, value)
-                if count % 100 == 0:  # More than fits in memory, so the disk must keep up.
+                if count % 20 == 0:  # More than fits in memory, so the disk must keep up.
                     wait_for(
                         lambda n=count: int(client.stats()["extstore_objects_written"]) > n - 50,
                         "extstore",
