@@ -176,10 +176,12 @@ def test_a_hand_over_while_the_hash_table_grows(start, how):
     items = store(client, own_items(60_000, 5))
     delete(client, gone := list(items)[::7])
     power = stat(client, "hash_power_level")
+    # On a slow machine the table has caught up by now, so each growth needs more items.
     while stat(client, "hash_power_level") == power:
-        pass
+        items |= store(client, own_items(50, 5, b"after%d:" % len(items)))
     assert hand_over(server, how)["items_dropped"] == 0
     assert hits(client, items) == items.keys() - gone
+    items |= store(client, own_items(3 << power, 5, b"last:"))
     wait_for(lambda: stat(client, "hash_power_level") > power + 1, "the table to grow again")
     hand_over(server, signal.SIGSEGV)
     assert hits(client, items) == items.keys() - gone
