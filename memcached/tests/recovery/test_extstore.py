@@ -108,6 +108,12 @@ def fragment(client):
     return items, survivors
 
 
+def read_amid_compaction(client, keys):
+    """Upstream's read misses if its page is compacted while it waits, but the item stays."""
+    found = client.get_many(keys)
+    return found | client.get_many([key for key in keys if key not in found])
+
+
 @pytest.mark.slow
 @BOTH
 def test_in_the_middle_of_a_compaction(serve, saboteur, how):
@@ -118,15 +124,14 @@ def test_in_the_middle_of_a_compaction(serve, saboteur, how):
     assert client.command(b"extstore compact_under 8") == b"OK"
     time.sleep(1.5)
     server.process.send_signal(how)
-    time.sleep(0.2)
-    saboteur.order("hesitate", "mc-ext-compact", times=0)
     assert server.await_recovery()["items_dropped"] == 0
-    assert hits(client, items) == survivors.keys()
+    saboteur.order("hesitate", "mc-ext-compact", times=0)
+    assert read_amid_compaction(client, items) == survivors
 
     assert client.command(b"extstore compact_under 8") == b"OK"
     wait_for(lambda: stat(client, "extstore_compact_rescues") > 20, "compaction to go on")
     hand_over(server, how)
-    assert hits(client, items) == survivors.keys()
+    assert read_amid_compaction(client, items) == survivors
 
 
 @pytest.mark.slow
@@ -142,7 +147,7 @@ def test_hand_overs_at_any_moment_of_writing_compacting_and_recaching(serve):
         expected = {key: expected[key] for key in expected.keys() - gone}
         time.sleep(choices.random() / 20)
         replace_image(server, signal.SIGUSR2 if turn % 2 else signal.SIGSEGV)
-        found = client.get_many(keys)
+        found = read_amid_compaction(client, keys)
         assert found.items() <= expected.items()
         # A fault may cut the move of one item on each of extstore's two threads.
         assert len(expected) - len(found) <= (0 if turn % 2 else 2)
@@ -236,4 +241,5 @@ def test_compaction_does_not_vouch_for_a_damaged_copy(serve, tmp_path):
     disk.flip(disk.item(b"key:3") + SIZE // 2)
     assert client.command(b"extstore compact_under 8") == b"OK"
     wait_for(lambda: stat(client, "extstore_compact_rescues") > 90, "compaction")
-    assert hits(client, items) == survivors.keys() - {b"key:3"}
+    del survivors[b"key:3"]
+    assert read_amid_compaction(client, items) == survivors
