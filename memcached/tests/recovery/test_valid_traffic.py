@@ -2,20 +2,22 @@
 
 import contextlib
 import itertools
+import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from bulk import own_items, quiet_set, send_quietly, store
 from cache import assert_whole, filled
 from crowd import use_up_descriptors
-from handovers import slow
+from handovers import slow, thread_id
 from hosts import denying
 from routes import route_flags
 from watched import PRODUCT
 
-from mcsdrob.server import wait_for
+from mcsdrob.server import free_port, wait_for
 
 QUICK = ("-o", "sdrob_hang_limit=400,sdrob_time_limit=0")
 
@@ -45,6 +47,21 @@ def test_a_worker_that_waits_behind_a_paused_dump(start, command):
     while reader.read_line() != b"END":
         pass
     assert waiter.read_line().startswith((b"OK", b"BUSY", b"key="))
+
+
+@pytest.mark.slow
+def test_a_proxy_that_keeps_trying_a_back_end_that_is_down(start, tmp_path):
+    """Upstream rounds this wait down to none, so the thread for back ends never sleeps."""
+    backend = f"label = 'down', host = '127.0.0.1', port = {free_port()}, retrytimeout = 0.2"
+    pool = f"kept = mcp.pool({{ mcp.backend({{ {backend} }}) }}, {{ iothread = true }}) return kept"
+    server = start(PRODUCT, "-t", "1", *QUICK, *route_flags(tmp_path, pools=pool))
+    stat = Path(f"/proc/{server.pid}/task/{thread_id(server, 'mc-prx-io')}/stat")
+
+    def is_far_past_its_limit():
+        return sum(map(int, stat.read_text().split()[13:15])) > 8 * os.sysconf("SC_CLK_TCK")
+
+    wait_for(lambda: "sdrob_repair" in server.log or is_far_past_its_limit(), "the tries", 120)
+    assert "sdrob_repair" not in server.log
 
 
 def test_a_throttled_server_at_its_connection_limit(start, tmp_path):
