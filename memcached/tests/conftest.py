@@ -11,10 +11,11 @@ from watched import LAB, PASSWORD, PRODUCT, USER, Watched  # noqa: E402
 
 
 @pytest.fixture
-def start():
+def start(tmp_path):
     """start(program, *flags, **options) gives a Watched server.
 
     The test fails if that server dies, runs on another back end, or rolls back or recovers unasked.
+    It asks for tmp_path so that the files there outlast the servers.
     """
     servers = []
     with contextlib.ExitStack() as stack:
